@@ -1,0 +1,1 @@
+"""Phone models, and one adapter for each kind of recogniser."""

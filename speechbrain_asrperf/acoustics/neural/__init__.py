@@ -1,0 +1,1 @@
+"""SpeechBrain acoustic models and their decoders."""

@@ -1,0 +1,1 @@
+"""Sphinx acoustic models and the pocketsphinx decoder."""

@@ -1,0 +1,1 @@
+"""Reading, pairing and mixing audio, and its MFCCs."""

@@ -1,0 +1,37 @@
+"""Telling speech frames from pauses by their power, and measuring the level of speech."""
+
+import torch
+
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+
+MARGIN_DB = 20.0
+"""A frame is speech if it is no further than this below the mean of the speech frames."""
+_FRAME, _HOP = SAMPLE_RATE // 40, SAMPLE_RATE // 100
+
+
+def detect_speech(power: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
+    """Mark the speech frames of clean signals.
+
+    Parameters
+    ----------
+    power
+        Frame powers ``(batch, frames)``.
+    valid
+        False for frames that are padding.
+    """
+    speech = valid
+    for _ in range(4):  # The level depends on the frames chosen. It settles in a few rounds.
+        level = (power * speech).sum(-1, keepdim=True) / speech.sum(-1, keepdim=True)
+        speech = valid & (power >= level * 10 ** (-MARGIN_DB / 10))
+    return speech
+
+
+def frame_power(waves: torch.Tensor, frame: int = _FRAME, hop: int = _HOP) -> torch.Tensor:
+    """Return the power ``(..., frames)`` about each frame's mean, so an offset is not sound."""
+    return waves.unfold(-1, min(frame, waves.shape[-1]), hop).var(-1, correction=0)
+
+
+def speech_power(wave: torch.Tensor) -> float:
+    """Return the mean power of the speech frames of one clean waveform."""
+    power = frame_power(wave[None])
+    return float(power[detect_speech(power, torch.ones_like(power, dtype=torch.bool))].mean())

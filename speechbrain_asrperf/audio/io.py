@@ -1,0 +1,117 @@
+"""Audio files in and out. Everything inside the package is mono float32 at 16 kHz."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import torch
+import torchaudio
+
+from speechbrain_asrperf.errors import InputError, note
+from speechbrain_asrperf.files import PathLike
+
+SAMPLE_RATE = 16_000
+MAX_SECONDS = 2 * 3600
+AUDIO_SUFFIXES = frozenset(
+    {".aif", ".aiff", ".au", ".caf", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".sph", ".wav"}
+)
+_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Clip:
+    """An audio file, or its samples from `start` up to `stop` at the file's own rate."""
+
+    path: Path
+    start: int = 0
+    stop: int | None = None
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+Audio = Clip | torch.Tensor
+
+
+def read_audio(source: Audio | PathLike) -> torch.Tensor:
+    """Return the samples ``(time,)`` of a file. A tensor is checked and taken to be at 16 kHz."""
+    if isinstance(source, torch.Tensor):
+        name, wave = "a tensor", source.detach().squeeze().float().cpu()
+        if wave.ndim != 1:
+            raise InputError(f"a waveform must have shape (time,), not {tuple(source.shape)}")
+    else:
+        name, wave = str(source), _read(source if isinstance(source, Clip) else Clip(Path(source)))
+    if not wave.isfinite().all():
+        raise InputError(f"{name} holds samples that are NaN or infinite")
+    return wave
+
+
+def _read(clip: Clip) -> torch.Tensor:
+    path = clip.path
+    if not path.is_file():
+        raise InputError(f"no such audio file: {path}")
+    try:
+        with soundfile.SoundFile(path) as file:
+            rate = file.samplerate
+            frames = min(clip.stop or file.frames, file.frames) - clip.start
+            if frames <= 0:
+                raise InputError(f"{path} has no samples" + " in that range" * bool(clip.start))
+            if frames > MAX_SECONDS * rate:
+                raise InputError(f"{path} is longer than the limit of {MAX_SECONDS // 3600} hours")
+            if clip.start:
+                file.seek(clip.start)
+            blocks = file.blocks(_BLOCK, frames=frames, dtype="float32", always_2d=True)
+            samples = np.concatenate([_mono(block) for block in blocks])
+    except soundfile.SoundFileError as error:
+        paths = (shlex.quote(str(name.absolute())) for name in (path, path.with_suffix(".16k.wav")))
+        raise InputError(
+            "cannot read {} as audio. If it is not damaged, convert it: "
+            "ffmpeg -i {} -ar 16000 {}".format(path, *paths)
+        ) from error
+    if rate < SAMPLE_RATE:
+        note(f"Some audio is sampled at {rate} Hz: the band above {rate // 2} Hz is missing.")
+    return resample(torch.from_numpy(samples), rate, SAMPLE_RATE)
+
+
+def _mono(block: np.ndarray) -> np.ndarray:
+    if (block != block[:, :1]).any():
+        note("Some audio has channels that differ. They were averaged.")
+    return block.mean(axis=1)
+
+
+def resample(wave: torch.Tensor, rate: int, new_rate: int) -> torch.Tensor:
+    """Resample along the last axis, keeping 95% of the band. Differentiable."""
+    if rate == new_rate:
+        return wave
+    if rate * new_rate > 1e7 * math.gcd(rate, new_rate) ** 2:  # The filter bank would be huge.
+        raise InputError(f"cannot resample from the unusual rate {rate} Hz. Convert it to 16 kHz.")
+    return torchaudio.functional.resample(
+        wave, rate, new_rate, 32, rolloff=0.95, resampling_method="sinc_interp_kaiser", beta=10.0
+    )
+
+
+def to_pcm(wave: torch.Tensor) -> np.ndarray:
+    """Return 16-bit samples, turned down as a whole if they would clip."""
+    scale = min(32768.0, 32767.0 / max(float(wave.abs().max()), 1e-9))
+    return (wave * scale).round().to(torch.int16).numpy()
+
+
+def find_audio(folder: PathLike) -> dict[str, Path]:
+    """Return the audio files under `folder`, by their relative names without the extension."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"no such folder: {folder}")
+    found: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        hidden = any(part.startswith(".") for part in relative.parts)
+        if path.suffix.lower() in AUDIO_SUFFIXES and not hidden:
+            name = relative.with_suffix("").as_posix()
+            if found.setdefault(name, path) != path:
+                raise InputError(f"{found[name]} and {path} have the same name. Keep one of them.")
+    if not found:
+        raise InputError(f"{folder} holds no audio files")
+    return found

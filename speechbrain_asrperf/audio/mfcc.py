@@ -1,0 +1,68 @@
+"""The MFCC pipeline."""
+
+import torch
+import torchaudio
+
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+
+
+class Mfcc(torch.nn.Module):
+    """Natural-log MFCCs on the scale of Sphinx's, without liftering.
+
+    Frames are not centred, so padding never reaches a frame that lies inside the signal.
+
+    Examples
+    --------
+    >>> Mfcc()(torch.randn(2, 16000)).shape
+    torch.Size([2, 98, 13])
+    """
+
+    window: torch.Tensor
+    filters: torch.Tensor
+    dct: torch.Tensor
+
+    def __init__(
+        self,
+        sample_rate: int = SAMPLE_RATE,
+        n_mfcc: int = 13,
+        n_mels: int = 25,
+        low_hz: float = 130.0,
+        high_hz: float = 6800.0,
+        frame_s: float = 0.025,
+        hop_s: float = 0.01,
+        preemphasis: float = 0.97,
+    ) -> None:
+        super().__init__()
+        high_hz = min(high_hz, sample_rate / 2)
+        self.settings = {
+            "n_mfcc": n_mfcc,
+            "n_mels": n_mels,
+            "low_hz": low_hz,
+            "high_hz": high_hz,
+            "frame_s": frame_s,
+            "hop_s": hop_s,
+            "preemphasis": preemphasis,
+        }
+        self.frame, self.hop = round(frame_s * sample_rate), round(hop_s * sample_rate)
+        self.preemphasis = preemphasis
+        filters = torchaudio.functional.melscale_fbanks(
+            self.frame // 2 + 1, low_hz, high_hz, n_mels, sample_rate, norm="slaney"
+        )
+        self.register_buffer("window", torch.hamming_window(self.frame), persistent=False)
+        self.register_buffer("filters", filters, persistent=False)
+        dct = torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho")
+        self.register_buffer("dct", dct, persistent=False)
+
+    def mel_power(self, waves: torch.Tensor) -> torch.Tensor:
+        """Return the mel spectra ``(batch, frames, n_mels)`` of waveforms ``(batch, time)``."""
+        emphasised = torchaudio.functional.preemphasis(waves, self.preemphasis)
+        spectrum = torch.fft.rfft(emphasised.unfold(-1, self.frame, self.hop) * self.window.to(waves))
+        return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag) @ self.filters.to(waves)
+
+    def frames(self, samples: torch.Tensor) -> torch.Tensor:
+        """Return how many whole frames lie in so many samples."""
+        return ((samples - self.frame) // self.hop + 1).clamp(min=0)
+
+    def forward(self, waves: torch.Tensor) -> torch.Tensor:
+        """Return the MFCCs ``(batch, frames, n_mfcc)`` of waveforms ``(batch, time)``."""
+        return (self.mel_power(waves) + 1e-14).log() @ self.dct.to(waves)

@@ -1,0 +1,55 @@
+"""Pocketsphinx's own cepstra, taken from its decoder so that they match it exactly."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pocketsphinx
+
+COEFFICIENTS = 13
+_LIFTER = 1 + 11 * np.sin(np.pi * np.arange(COEFFICIENTS, dtype=np.float32) / 22)
+
+
+class SphinxCepstra:
+    """Turns 16-bit samples into cepstra ``(frames, 13)``, before mean normalisation.
+
+    Parameters
+    ----------
+    folder
+        The acoustic model whose settings apply. By default, ``en-us``.
+    remove_noise
+        False turns off pocketsphinx's own noise removal.
+    """
+
+    def __init__(self, folder: Path | None = None, remove_noise: bool = True) -> None:
+        self._dumps = tempfile.TemporaryDirectory()
+        # The decoder has no call for features, but logs them. It is given next to nothing to do.
+        self._decoder = pocketsphinx.Decoder(
+            **({"hmm": str(folder)} if folder else {}),
+            lm=None,
+            dict=None,
+            mfclogdir=self._dumps.name,
+            ds=10_000,
+            topn=1,
+            bestpath=False,
+            loglevel="FATAL",
+        )
+        if not remove_noise:  # The model's feat.params overrides the constructor's argument.
+            self._decoder.config["remove_noise"] = False
+        self._decoder.add_fsg("idle", self._decoder.create_fsg("idle", 0, 1, [(0, 1, 1.0)]))
+        self._decoder.activate_search("idle")
+
+    def __call__(self, pcm: np.ndarray) -> np.ndarray:
+        self._decoder.reinit_feat()
+        self._decoder.start_utt()
+        self._decoder.process_raw(pcm.tobytes(), full_utt=True)
+        self._decoder.end_utt()
+        (dump,) = Path(self._dumps.name).iterdir()
+        values = np.fromfile(dump, ">f4", offset=4).astype(np.float32)
+        dump.unlink()
+        return values.reshape(-1, self._decoder.config["ceplen"])
+
+
+def unlifter(cepstra: np.ndarray) -> np.ndarray:
+    """Put cepstra of the ``en-us`` model on the scale of `Mfcc`."""
+    return cepstra / _LIFTER

@@ -1,0 +1,1 @@
+"""The asrperf command: options and tables."""

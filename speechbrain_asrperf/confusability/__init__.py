@@ -1,0 +1,1 @@
+"""The confusability of word pairs, and the metrics built on it."""

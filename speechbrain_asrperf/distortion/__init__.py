@@ -1,0 +1,1 @@
+"""Distances between degraded speech and its clean reference."""

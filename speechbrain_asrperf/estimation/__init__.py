@@ -1,0 +1,1 @@
+"""Conditions, their features, and the estimators that turn these into accuracy."""

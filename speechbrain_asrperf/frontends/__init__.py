@@ -1,0 +1,1 @@
+"""Denoisers: what stands between the microphone and the recogniser."""

@@ -1,0 +1,1 @@
+"""Text, lexicons, n-gram models, tasks and their perplexities."""

@@ -1,0 +1,119 @@
+"""Language models that answer queries but cannot list their n-grams: KenLM and Sphinx binaries."""
+
+import mmap
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.language.arpa import LN_10, fold_vocabulary
+from speechbrain_asrperf.language.ngram import Sentences
+from speechbrain_asrperf.language.text import END, START, UNKNOWN
+
+
+class BinaryModel(ABC):
+    """A model that is asked about one history at a time."""
+
+    def __init__(self, path: Path, order: int, spellings: Iterable[str], keep_case: bool) -> None:
+        self.path = path
+        self.order = order
+        self.spellings = list(spellings)
+        self.words = fold_vocabulary(path, self.spellings, keep_case)
+        self.index = {word: number for number, word in enumerate(self.words)}
+
+    @abstractmethod
+    def _query(self, history: list[str], words: list[str]) -> Iterable[float]:
+        """Return the log10 probability of each of `words`, all in the file's own spelling."""
+
+    def after(self, history: Sequence[str], numbers: Iterable[int]) -> np.ndarray:
+        """Return the log-probabilities of the numbered words after `history`."""
+        known = [self.spellings[self.index[w]] if w in self.index else UNKNOWN for w in history]
+        return LN_10 * np.fromiter(self._query(known, [self.spellings[n] for n in numbers]), float)
+
+    def histories(self, sentences: Sentences) -> list[tuple[str, ...]]:
+        """Return the history of each word and each sentence end."""
+        return [
+            marked[max(0, end - self.order + 1) : end]
+            for sentence in sentences
+            for marked in [(START, *sentence)]
+            for end in range(1, len(marked) + 1)
+        ]
+
+    def log_probs(self, sentences: Sentences) -> np.ndarray:
+        """Return the log-probability of each word and sentence end; arbitrary for unknown words."""
+        numbers = [self.index.get(word, 0) for sentence in sentences for word in (*sentence, END)]
+        pairs = zip(self.histories(sentences), numbers, strict=True)
+        return np.concatenate([self.after(history, [number]) for history, number in pairs])
+
+
+class KenlmModel(BinaryModel):
+    """A file made by KenLM's ``build_binary``."""
+
+    MAGIC = b"mmap lm "
+    _HAS_WORDS_AT = 100
+
+    def __init__(self, path: Path, keep_case: bool = False) -> None:
+        import kenlm
+
+        config = kenlm.Config()
+        config.show_progress = False
+        config.load_method = kenlm.LoadMethod.LAZY
+        try:
+            self._model = kenlm.Model(str(path), config)
+        except (OSError, UnicodeDecodeError) as error:
+            raise InputError(
+                f"KenLM cannot load {path}: it is damaged, or its order is above the MAX_ORDER "
+                f"(by default 6) that kenlm was built with. {' '.join(str(error).split())}"
+            ) from error
+        self._states = kenlm.State(), kenlm.State()
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            start = data.rfind(UNKNOWN.encode() + b"\0") if data[self._HAS_WORDS_AT] else -1
+            if start < 0:
+                raise InputError(
+                    f"{path} does not list its words. Give the ARPA file, or rebuild it without -v."
+                )
+            spellings = data[start:].decode(errors="replace").split("\0")[:-1]
+        super().__init__(path, self._model.order, spellings, keep_case)
+
+    def _query(self, history: list[str], words: list[str]) -> Iterable[float]:
+        state, spare = self._states
+        self._model.NullContextWrite(state)
+        for word in history:
+            self._model.BaseScore(state, word, spare)
+            state, spare = spare, state
+        score = self._model.BaseScore
+        return [score(state, word, spare) for word in words]
+
+
+class SphinxModel(BinaryModel):
+    """A Sphinx trie file, such as pocketsphinx's general English model."""
+
+    MAGIC = b"Trie Language Model"
+    _LOG10_OF_UNIT = np.log10(1.0001)
+
+    def __init__(self, path: Path, keep_case: bool = False) -> None:
+        import pocketsphinx
+
+        data = path.read_bytes()
+        order = int.from_bytes(data[len(self.MAGIC) :][:1])
+        count = int.from_bytes(data[len(self.MAGIC) + 1 :][:4], "little")
+        # The file ends with the size in bytes of its words, then the words, each ended by NUL.
+        words = data.rsplit(b"\0", count)[1:-1]
+        end = len(data) - sum(map(len, words)) - len(words) - 1
+        for start in range(end - 1, max(end - 256, 4), -1):
+            if int.from_bytes(data[start - 4 : start], "little") == len(data) - start:
+                break
+        else:
+            raise InputError(f"{path} is a damaged Sphinx language model")
+        pocketsphinx.set_loglevel("FATAL")
+        self._model = pocketsphinx.NGramModel.readfile(str(path))
+        spellings = [word.decode(errors="replace") for word in (data[start:end], *words)]
+        super().__init__(path, order, spellings, keep_case)
+
+    def _query(self, history: list[str], words: list[str]) -> Iterable[float]:
+        recent_first = history[::-1]
+        if UNKNOWN in recent_first:
+            del recent_first[recent_first.index(UNKNOWN) :]
+        return [self._LOG10_OF_UNIT * self._model.prob([word, *recent_first]) for word in words]

@@ -1,0 +1,133 @@
+"""Pronunciations: reading lexicon files, and pronouncing words and phrases."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from speechbrain_asrperf.errors import InputError, listing
+from speechbrain_asrperf.files import PathLike, read_text
+from speechbrain_asrperf.language.text import fold
+
+Pronunciation = tuple[str, ...]
+MAX_PHRASE_VARIANTS = 8
+ARPABET = frozenset(
+    "AA AE AH AO AW AX AXR AY B CH D DH DX EH EL EM EN ER EY F G HH IH IX IY JH K L M N NG OW OY "
+    "P R S SH T TH UH UW V W Y Z ZH".split()  # noqa: SIM905
+)
+SILENCES = frozenset({"sil", "sp", "spn", "nsn", "<sil>", "+spn+", "+nsn+"})
+
+_VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
+_COMMENT = re.compile(r"^\s*(;;;|#).*|\s#.*")
+_NUMBER = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?")
+
+
+def is_arpabet(phones: Iterable[str]) -> bool:
+    """Whether an inventory is ARPAbet, in any case and with or without stress marks."""
+    speech = {phone.upper().rstrip("012") for phone in phones if phone.lower() not in SILENCES}
+    # Single letters are ARPAbet consonants too, so the vowels have to decide.
+    return len(speech & {"AA", "AE", "AH", "EH", "IH", "IY"}) >= 3 and (
+        len(speech & ARPABET) >= 0.8 * len(speech)
+    )
+
+
+def read_lexicon(
+    path: PathLike, phones: Collection[str], keep_case: bool = False
+) -> dict[str, list[Pronunciation]]:
+    """Read a CMUdict, Sphinx, Kaldi, HTK or Montreal Forced Aligner lexicon.
+
+    Phones are matched to `phones` exactly. Only if those are ARPAbet are case and stress ignored.
+    Probability columns, and entries for silence and noise, are passed over.
+    """
+    symbols = {phone: phone for phone in phones}
+    if is_arpabet(phones):
+        loose = {
+            case(phone) + stress: phone
+            for phone in phones
+            for case in (str.upper, str.lower)
+            for stress in ("", "0", "1", "2")
+        }
+        symbols = loose | symbols
+    entries: dict[str, list[Pronunciation]] = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if "#" in line or ";" in line:
+            line = _COMMENT.sub("", line)
+        if not (fields := line.split()):
+            continue
+        word, *fields = fields
+        if word[-1] == ")":
+            word = _VARIANT_NUMBER.sub("", word)
+        while fields and fields[0] not in symbols and _is_annotation(fields[0]):
+            del fields[0]
+        if not fields:
+            raise InputError(f"{path}:{number}: {word!r} has no phones")
+        while fields and fields[-1].lower() in SILENCES:
+            del fields[-1]
+        try:
+            pronunciation = tuple([symbols[phone] for phone in fields])
+        except KeyError as error:
+            raise InputError(
+                f"{path}:{number}: {word!r} uses phone {error.args[0]!r}, which the recogniser "
+                f"lacks. Its phones are {listing(phones, 50)}."
+            ) from None
+        if pronunciation:
+            variants = entries.setdefault(fold(word, keep_case), [])
+            if pronunciation not in variants:
+                variants.append(pronunciation)
+    if not entries:
+        raise InputError(f"{path}: the lexicon is empty")
+    return entries
+
+
+def _is_annotation(text: str) -> bool:
+    return text[0] + text[-1] == "[]" or _NUMBER.fullmatch(text) is not None
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """The ways to say each word.
+
+    Attributes
+    ----------
+    entries
+        Listed pronunciations, by folded word.
+    spell
+        Gives the units of a word that is not listed, or None if it cannot be written in them.
+    separator
+        The units between two words of a phrase, such as a letter model's space.
+    """
+
+    entries: Mapping[str, list[Pronunciation]] = field(default_factory=dict)
+    spell: Callable[[str], Pronunciation | None] | None = None
+    separator: Pronunciation = ()
+
+    def __contains__(self, word: object) -> bool:
+        return word in self.entries
+
+    def pronounce(self, entry: str) -> list[Pronunciation]:
+        """Return the pronunciations of a word or phrase: none, if any of its words has none."""
+        first, *rest = entry.split(" ")
+        phrases = self._pronounce_word(first)
+        for word in rest:
+            # Variants multiply, so those made of the earliest listed ones are kept.
+            ranked = sorted(
+                (i + j, head + self.separator + tail)
+                for i, head in enumerate(phrases)
+                for j, tail in enumerate(self._pronounce_word(word))
+            )
+            phrases = list(dict.fromkeys(phrase for _, phrase in ranked))[:MAX_PHRASE_VARIANTS]
+        return phrases
+
+    def require(self, entries: Iterable[str]) -> None:
+        """Raise an error that names the words of `entries` that cannot be pronounced."""
+        words = dict.fromkeys(word for entry in entries for word in entry.split(" "))
+        if missing := [word for word in words if not self._pronounce_word(word)]:
+            raise InputError(
+                f"no pronunciation for {listing(missing, 200)}. "
+                "Spell out digits and symbols, or give pronunciations with --lexicon."
+            )
+
+    def _pronounce_word(self, word: str) -> list[Pronunciation]:
+        if listed := self.entries.get(word) or self.entries.get(word.lower()):
+            return listed
+        spelled = self.spell(word) if self.spell else None
+        return [spelled] if spelled else []

@@ -1,0 +1,119 @@
+"""A recognition task: what may be said, and a sample of what is said."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from speechbrain_asrperf.errors import InputError, listing, note
+from speechbrain_asrperf.files import PathLike, opened
+from speechbrain_asrperf.language.arpa import read_arpa
+from speechbrain_asrperf.language.binary import BinaryModel, KenlmModel, SphinxModel
+from speechbrain_asrperf.language.ngram import BackoffModel, Sentences
+from speechbrain_asrperf.language.text import END, UNKNOWN
+
+LanguageModel = BackoffModel | BinaryModel
+
+
+def read_language_model(path: PathLike, keep_case: bool = False) -> LanguageModel:
+    """Read an ARPA file (gzipped or not), a KenLM binary or a Sphinx binary."""
+    with opened(path) as stream:
+        start = stream.read(32)
+    for kind in (KenlmModel, SphinxModel):
+        if start.startswith(kind.MAGIC):
+            if Path(path).suffix == ".gz":
+                raise InputError(f"{path} is a compressed binary model. Unpack it with gunzip.")
+            return kind(Path(path), keep_case)
+    return read_arpa(path, keep_case)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A language model and the sentences that it is judged on.
+
+    A word list is a unigram model whose words are the entries. Each of its sentences is then one
+    entry, and has no end token.
+
+    The arrays have one element for each word and each sentence end, in order.
+    """
+
+    model: LanguageModel
+    sentences: Sentences
+    counts: Sequence[float]
+    """How often each sentence is said."""
+    isolated: bool
+
+    @classmethod
+    def from_list(cls, entries: dict[str, float], said: Sentences | None = None) -> "Task":
+        """Make the task of a word list. Without `said`, entries are said as often as expected."""
+        counts: dict = entries if said is None else Counter(" ".join(words) for words in said)
+        sentences = [[entry] for entry in counts]
+        return cls(BackoffModel.unigram(entries), sentences, list(counts.values()), isolated=True)
+
+    @classmethod
+    def from_model(cls, model: LanguageModel, sentences: Sentences) -> "Task":
+        """Make the task of dictating `sentences`."""
+        return cls(model, sentences, [1.0] * len(sentences), isolated=False)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return [token for sentence in self.sentences for token in (*sentence, END)]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """Each token's number in the model's vocabulary, or −1 if it is unknown."""
+        index = self.model.index
+        return np.array([-1 if token == UNKNOWN else index.get(token, -1) for token in self.tokens])
+
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        return np.array([token != END for token in self.tokens])
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.repeat(self.counts, [len(sentence) + 1 for sentence in self.sentences])
+
+    @cached_property
+    def log_probs(self) -> np.ndarray:
+        """Each token's log-probability; NaN if it is unknown."""
+        return np.where(self.numbers >= 0, self.model.log_probs(self.sentences), np.nan)
+
+    def share(self, chosen: np.ndarray) -> float:
+        """Return the percentage of the words said that the mask `chosen` marks."""
+        return 100 * float(np.average(chosen[self.is_word], weights=self.weights[self.is_word]))
+
+    @property
+    def oov_rate(self) -> float:
+        """The percentage of the words said that the model lacks."""
+        return self.share(self.numbers < 0)
+
+    def report_unknown_words(self) -> None:
+        """Name the commonest unknown words, and the likely cause if they are most of the text."""
+        unknown = Counter(self.tokens[at] for at in np.flatnonzero(self.is_word & (self.numbers < 0)))
+        if not unknown:
+            return
+        holder = "list" if self.isolated else "language model"
+        message = (
+            f"{self.oov_rate:.3g}% of the text is unknown to the {holder}: "
+            f"{listing([word for word, _ in unknown.most_common()])}."
+        )
+        if self.oov_rate > 50:
+            message += f" {self._likely_cause(unknown)}"
+        if self.oov_rate == 100:
+            raise InputError(message)
+        note(f"{message} Unknown words are left out of perplexities, and count as errors.")
+
+    def _likely_cause(self, unknown: Counter[str]) -> str:
+        words = self.model.words
+        lower = {word.lower() for word in words}
+        if 2 * sum(word.lower() in lower for word in unknown) > len(unknown):
+            return "The two differ in case: drop --keep-case."
+        if self.isolated:
+            return "With --words, each line of the text must be one entry of the list."
+        pieces = sum(word.startswith(("▁", "##")) or word.endswith("@@") for word in words)
+        if 10 * pieces > len(words) or 2 * sum(len(word) == 1 for word in words) > len(words):
+            return "The model's units seem to be letters or word pieces, but the text is in words."
+        return "Are they in the same language and script?"

@@ -1,0 +1,44 @@
+"""Reading lists of words and phrases."""
+
+import re
+
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.language.text import TextSource, Tokeniser, read_lines
+from speechbrain_asrperf.tables import parse_number
+
+MAX_ENTRIES = 1_000_000
+MAX_WORDS_AN_ENTRY = 30
+_KEYWORD_THRESHOLD = re.compile(r"\s*/[-+.\deE]+/\s*$")
+
+
+def read_word_list(source: TextSource, tokenise: Tokeniser) -> dict[str, float]:
+    """Return each entry, with its words joined by spaces, and its probability.
+
+    A line holds an entry, then optionally a tab and a weight. The weights of a repeated entry add
+    up. An entry without any has weight 1, however often it is listed.
+    """
+    name, lines = read_lines(source, "the word list")
+    if len(lines) > MAX_ENTRIES:
+        raise InputError(f"{name} has {len(lines):,} lines; the limit is {MAX_ENTRIES:,}")
+    weights: dict[str, float] = {}
+    for number, line in enumerate(lines, 1):
+        text, _, weight_text = _KEYWORD_THRESHOLD.sub("", line).strip().partition("\t")
+        words = tokenise(text)
+        if not words or text.startswith("#"):
+            continue
+        if len(words) > MAX_WORDS_AN_ENTRY:
+            raise InputError(
+                f"{name}:{number}: this entry has {len(words)} words; the limit is "
+                f"{MAX_WORDS_AN_ENTRY}. Give one word or phrase a line."
+            )
+        weight = 0.0
+        if weight_text:
+            weight = parse_number(weight_text.strip(), f"{name}:{number}: the weight after the tab")
+            if weight <= 0:
+                raise InputError(f"{name}:{number}: the weight must be positive, not {weight:g}")
+        entry = " ".join(words)
+        weights[entry] = weights.get(entry, 0.0) + weight
+    if not weights:
+        raise InputError(f"{name}: the list is empty. Give one word or phrase a line.")
+    total = sum(weight or 1.0 for weight in weights.values())
+    return {entry: (weight or 1.0) / total for entry, weight in weights.items()}

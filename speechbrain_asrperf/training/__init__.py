@@ -1,0 +1,1 @@
+"""SpeechBrain metrics, losses and hooks."""
