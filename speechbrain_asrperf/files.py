@@ -6,7 +6,7 @@ import json
 import os
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
@@ -74,6 +74,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def refuse_same_file(out: PathLike, inputs: Iterable[object]) -> None:
+    """Raise an error if writing `out` would destroy one of the files among `inputs`."""
+    paths = (Path(path) for path in inputs if isinstance(path, str | os.PathLike))
+    if Path(out).is_file() and any(path.exists() and path.samefile(out) for path in paths):
+        raise InputError(f"{out} is also an input. Choose another --out.")
 
 
 def write_json(path: PathLike, document: object) -> None:

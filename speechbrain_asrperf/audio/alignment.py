@@ -7,19 +7,20 @@ MAX_DELAY_S = 0.25
 
 
 @torch.no_grad()
-def find_delay(degraded: torch.Tensor, clean: torch.Tensor, most: int) -> torch.Tensor:
-    """Return by how many samples, up to ±`most`, each degraded signal lags its reference.
+def find_delay(degraded: torch.Tensor, clean: torch.Tensor, limits: torch.Tensor) -> torch.Tensor:
+    """Return by how many samples, within its ±`limits`, each degraded signal lags its reference.
 
     Both are ``(batch, time)`` and zero where they are padded.
     """
-    most = min(most, clean.shape[-1] // 2)
-    size = scipy.fft.next_fast_len(max(degraded.shape[-1], clean.shape[-1]) + most, real=True)
+    most = int(limits.max())
+    size = scipy.fft.next_fast_len(max(degraded.shape[-1], clean.shape[-1]) + most + 2, real=True)
     cross = torch.fft.rfft(degraded, size) * torch.fft.rfft(clean, size).conj()
     # The second difference of the correlation is that of the differenced signals, whose flatter
     # spectra keep the peak from slipping by a pitch period or following a hum.
     correlation = torch.fft.irfft(cross, size).roll(most + 1, -1)[:, : 2 * most + 3].diff(2).abs()
-    peak, at = correlation.max(-1)
-    return torch.where(peak > 0, at - most, 0)
+    lags = torch.arange(-most, most + 1, device=clean.device)
+    peak, at = correlation.where(lags.abs() <= limits[:, None], 0).max(-1)
+    return lags[at].where(peak > 0, 0)
 
 
 def remove_delay(

@@ -16,7 +16,7 @@ from speechbrain_asrperf.tables import parse_number, read_table
 LABELS = ("noise", "snr", "room", "denoiser")
 TRANSCRIPTS = "transcripts.tsv"
 _CLEAN_COLUMNS = ("clean_wav", "wav", "path")
-_TEXT_COLUMNS = ("wrd", "words", "text")
+TEXT_COLUMNS = ("wrd", "words", "text")
 _ROOT = re.compile(r"\$data_root|\{data_root\}")
 
 
@@ -46,9 +46,9 @@ def read_recordings(path: PathLike, data_root: PathLike | None = None) -> list[R
     return [Recording(path.stem, Clip(path))]
 
 
-def pair_folders(clean: PathLike, noisy: PathLike) -> list[Recording]:
+def pair_folders(clean: PathLike, noisy: PathLike, data_root: PathLike | None = None) -> list[Recording]:
     """Pair each noisy file with the clean file of the same relative name. Two files pair too."""
-    references = {recording.id: recording for recording in read_recordings(clean)}
+    references = {recording.id: recording for recording in read_recordings(clean, data_root)}
     if Path(clean).is_file() and Path(noisy).is_file():
         degraded = {name: Path(noisy) for name in list(references)[:1]}
     else:
@@ -92,23 +92,24 @@ def read_manifest(path: PathLike, data_root: PathLike | None = None) -> list[Rec
                 f"Its first line has {listing(row)}."
             )
         name = row.get("id") or os.path.splitext(str(row[column]))[0]  # noqa: PTH122
-        text = next((str(row[key]) for key in _TEXT_COLUMNS if row.get(key) is not None), None)
+        text = next((str(row[key]) for key in TEXT_COLUMNS if row.get(key) is not None), None)
         clean = _clip(path, name, row, column, data_root)
         noisy = _clip(path, name, row, "noisy_wav", data_root) if "noisy_wav" in row else None
         labels = {key: str(row[key]) for key in LABELS if row.get(key) not in (None, "")}
         recordings.append(Recording(name, clean, text, noisy, labels))
-    _refuse_repeats(path, [recording.id for recording in recordings])
+    refuse_repeats(path, [recording.id for recording in recordings])
     return recordings
 
 
-def _refuse_repeats(path: Path, names: list[str]) -> None:
+def refuse_repeats(path: PathLike, names: list[str]) -> None:
+    """Raise an error that names the IDs which a file lists twice."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path}: the ID {listing(repeated)} is repeated")
 
 
 def _json_rows(path: Path) -> list[dict[str, Any]]:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        _refuse_repeats(path, [key for key, _ in pairs])
+        refuse_repeats(path, [key for key, _ in pairs])
         return dict(pairs)
 
     document = read_json(path, object_pairs_hook=unique)

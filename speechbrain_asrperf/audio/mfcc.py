@@ -4,6 +4,7 @@ import torch
 import torchaudio
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.errors import InputError
 
 
 class Mfcc(torch.nn.Module):
@@ -20,6 +21,7 @@ class Mfcc(torch.nn.Module):
     window: torch.Tensor
     filters: torch.Tensor
     dct: torch.Tensor
+    band_weights: torch.Tensor
 
     def __init__(
         self,
@@ -44,7 +46,8 @@ class Mfcc(torch.nn.Module):
             "preemphasis": preemphasis,
         }
         self.frame, self.hop = round(frame_s * sample_rate), round(hop_s * sample_rate)
-        self.preemphasis = preemphasis
+        # The same boost in the speech band at any rate.
+        self.preemphasis = preemphasis = preemphasis ** (SAMPLE_RATE / sample_rate)
         filters = torchaudio.functional.melscale_fbanks(
             self.frame // 2 + 1, low_hz, high_hz, n_mels, sample_rate, norm="slaney"
         )
@@ -52,12 +55,28 @@ class Mfcc(torch.nn.Module):
         self.register_buffer("filters", filters, persistent=False)
         dct = torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho")
         self.register_buffer("dct", dct, persistent=False)
+        boost = torch.fft.rfft(torch.tensor([1, -preemphasis]), self.frame).abs().square()
+        weights = (filters > 0).sum(0) / (boost @ filters)
+        self.register_buffer("band_weights", weights / weights.sum(), persistent=False)
 
     def mel_power(self, waves: torch.Tensor) -> torch.Tensor:
         """Return the mel spectra ``(batch, frames, n_mels)`` of waveforms ``(batch, time)``."""
         emphasised = torchaudio.functional.preemphasis(waves, self.preemphasis)
         spectrum = torch.fft.rfft(emphasised.unfold(-1, self.frame, self.hop) * self.window.to(waves))
         return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag) @ self.filters.to(waves)
+
+    def mel_of(self, mfccs: torch.Tensor, frames: torch.Tensor) -> torch.Tensor:
+        """Return the smooth mel spectra, at some level, of MFCCs with so many `frames` each."""
+        if mfccs.shape[-1] != self.dct.shape[1]:
+            raise InputError(f"expected {self.dct.shape[1]} MFCCs a frame, not {mfccs.shape[-1]}")
+        log_mel = mfccs @ self.dct.to(mfccs).T
+        padding = torch.arange(mfccs.shape[1], device=mfccs.device) >= frames[:, None]
+        log_mel = log_mel.masked_fill(padding[..., None], -torch.inf)
+        return (log_mel - log_mel.detach().amax((1, 2), keepdim=True)).exp()
+
+    def power_of(self, mel: torch.Tensor) -> torch.Tensor:
+        """Return a mean over the bands that follows each frame's power before pre-emphasis."""
+        return mel @ self.band_weights.to(mel)
 
     def frames(self, samples: torch.Tensor) -> torch.Tensor:
         """Return how many whole frames lie in so many samples."""

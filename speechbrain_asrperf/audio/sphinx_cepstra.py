@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pocketsphinx
+import torch
 
-COEFFICIENTS = 13
-_LIFTER = 1 + 11 * np.sin(np.pi * np.arange(COEFFICIENTS, dtype=np.float32) / 22)
+from speechbrain_asrperf.errors import InputError
+
+_LIFTER = 1 + 11 * (torch.pi * torch.arange(13) / 22).sin()
 
 
 class SphinxCepstra:
@@ -24,16 +26,18 @@ class SphinxCepstra:
     def __init__(self, folder: Path | None = None, remove_noise: bool = True) -> None:
         self._dumps = tempfile.TemporaryDirectory()
         # The decoder has no call for features, but logs them. It is given next to nothing to do.
-        self._decoder = pocketsphinx.Decoder(
-            **({"hmm": str(folder)} if folder else {}),
-            lm=None,
-            dict=None,
-            mfclogdir=self._dumps.name,
-            ds=10_000,
-            topn=1,
-            bestpath=False,
-            loglevel="FATAL",
-        )
+        options = {"lm": None, "dict": None, "ds": 10_000, "topn": 1, "bestpath": False}
+        model = {"hmm": str(folder)} if folder else {}
+        try:
+            self._decoder = pocketsphinx.Decoder(
+                mfclogdir=self._dumps.name, loglevel="FATAL", **options, **model
+            )
+        except RuntimeError as error:
+            raise InputError(
+                f"pocketsphinx cannot load its acoustic model {folder or 'en-us'}. If it is "
+                "pocketsphinx's own, reinstall that package, and unset POCKETSPHINX_PATH."
+            ) from error
+        self.feature_type: str = self._decoder.config["feat"]
         if not remove_noise:  # The model's feat.params overrides the constructor's argument.
             self._decoder.config["remove_noise"] = False
         self._decoder.add_fsg("idle", self._decoder.create_fsg("idle", 0, 1, [(0, 1, 1.0)]))
@@ -50,6 +54,6 @@ class SphinxCepstra:
         return values.reshape(-1, self._decoder.config["ceplen"])
 
 
-def unlifter(cepstra: np.ndarray) -> np.ndarray:
+def unlifter(cepstra: torch.Tensor) -> torch.Tensor:
     """Put cepstra of the ``en-us`` model on the scale of `Mfcc`."""
     return cepstra / _LIFTER

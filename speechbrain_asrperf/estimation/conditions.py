@@ -88,7 +88,6 @@ class Pair:
         """Return the heard signal and its reference, of one kind and length, without the delay."""
         heard, clean = self.heard, self.clean[max(-self.delay, 0) :]
         if self.front_end:
-            heard = heard[round(max(self.delay, 0) * 100 / SAMPLE_RATE) :]
             clean = self.front_end.reference(clean)
         else:
             heard = heard[max(self.delay, 0) :]
@@ -232,7 +231,8 @@ def _aligned(pair: Pair, name: str) -> Pair:
     # A long recording is aligned where it is loudest.
     start = max(int(pair.clean.argmax()) - _ALIGNED_ON // 2, 0)
     heard, clean = (wave[None, start : start + _ALIGNED_ON] for wave in (pair.heard, pair.clean))
-    return replace(pair, delay=int(find_delay(heard, clean, round(MAX_DELAY_S * SAMPLE_RATE))))
+    most = torch.tensor([round(min(MAX_DELAY_S, heard_s / 2, clean_s / 2) * SAMPLE_RATE)])
+    return replace(pair, delay=int(find_delay(heard, clean, most)))
 
 
 def _name(recording: Recording, audio: Audio) -> str:

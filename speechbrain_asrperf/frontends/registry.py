@@ -1,13 +1,15 @@
 """Finding a denoiser by name."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 
-from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.files import DATA
 from speechbrain_asrperf.frontends import spectral
 from speechbrain_asrperf.frontends.advanced import AdvancedFrontEnd
+from speechbrain_asrperf.frontends.enhancer import SpeechBrainEnhancer
 from speechbrain_asrperf.frontends.splice import Splice
 
 Denoiser = Callable[[torch.Tensor], torch.Tensor]
@@ -32,4 +34,9 @@ def load_denoiser(name: str, device: str = "cpu") -> Denoiser | None:
     """Return a built-in denoiser (None for ``none``), or a SpeechBrain enhancement model."""
     if name in BUILT_IN:
         return BUILT_IN[name]()
-    raise InputError(name)
+    if "/" not in name and not Path(name).is_dir():
+        raise InputError(
+            f"no denoiser {name!r}. Give one of {listing(BUILT_IN)}, or a SpeechBrain enhancement "
+            "model's folder or hub name."
+        )
+    return SpeechBrainEnhancer(name, device)

@@ -1,7 +1,7 @@
 """Pronunciations: reading lexicon files, and pronouncing words and phrases."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from speechbrain_asrperf.errors import InputError, listing
@@ -31,12 +31,13 @@ def is_arpabet(phones: Iterable[str]) -> bool:
 
 
 def read_lexicon(
-    path: PathLike, phones: Collection[str], keep_case: bool = False
+    path: PathLike, phones: Collection[str], keep_case: bool = False, strict: bool = True
 ) -> dict[str, list[Pronunciation]]:
     """Read a CMUdict, Sphinx, Kaldi, HTK or Montreal Forced Aligner lexicon.
 
     Phones are matched to `phones` exactly. Only if those are ARPAbet are case and stress ignored.
-    Probability columns, and entries for silence and noise, are passed over.
+    Probability columns, and entries for silence and noise, are passed over. So are entries with
+    other phones, unless `strict`.
     """
     symbols = {phone: phone for phone in phones}
     if is_arpabet(phones):
@@ -65,6 +66,8 @@ def read_lexicon(
         try:
             pronunciation = tuple([symbols[phone] for phone in fields])
         except KeyError as error:
+            if not strict:
+                continue
             raise InputError(
                 f"{path}:{number}: {word!r} uses phone {error.args[0]!r}, which the recogniser "
                 f"lacks. Its phones are {listing(phones, 50)}."
@@ -73,7 +76,7 @@ def read_lexicon(
             variants = entries.setdefault(fold(word, keep_case), [])
             if pronunciation not in variants:
                 variants.append(pronunciation)
-    if not entries:
+    if strict and not entries:
         raise InputError(f"{path}: the lexicon is empty")
     return entries
 
@@ -94,11 +97,14 @@ class Lexicon:
         Gives the units of a word that is not listed, or None if it cannot be written in them.
     separator
         The units between two words of a phrase, such as a letter model's space.
+    rewrites
+        Units to replace in every pronunciation, such as rare word pieces by their letters.
     """
 
     entries: Mapping[str, list[Pronunciation]] = field(default_factory=dict)
     spell: Callable[[str], Pronunciation | None] | None = None
     separator: Pronunciation = ()
+    rewrites: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __contains__(self, word: object) -> bool:
         return word in self.entries
@@ -127,7 +133,12 @@ class Lexicon:
             )
 
     def _pronounce_word(self, word: str) -> list[Pronunciation]:
-        if listed := self.entries.get(word) or self.entries.get(word.lower()):
-            return listed
-        spelled = self.spell(word) if self.spell else None
-        return [spelled] if spelled else []
+        variants = self.entries.get(word) or self.entries.get(word.lower()) or []
+        if not variants and self.spell and (spelled := self.spell(word)):
+            variants = [spelled]
+        if not self.rewrites:
+            return variants
+        return [
+            tuple(new for unit in variant for new in self.rewrites.get(unit, [unit]))
+            for variant in variants
+        ]

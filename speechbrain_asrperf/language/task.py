@@ -1,7 +1,7 @@
 """A recognition task: what may be said, and a sample of what is said."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from speechbrain_asrperf.errors import InputError, listing, note
-from speechbrain_asrperf.files import PathLike, opened
+from speechbrain_asrperf.files import DATA, PathLike, opened
 from speechbrain_asrperf.language.arpa import read_arpa
 from speechbrain_asrperf.language.binary import BinaryModel, KenlmModel, SphinxModel
 from speechbrain_asrperf.language.ngram import BackoffModel, Sentences
-from speechbrain_asrperf.language.text import END, UNKNOWN
+from speechbrain_asrperf.language.text import END, UNKNOWN, TextSource, Tokeniser, read_sentences
+from speechbrain_asrperf.language.word_list import read_word_list
 
 LanguageModel = BackoffModel | BinaryModel
 
@@ -117,3 +118,33 @@ class Task:
         if 10 * pieces > len(words) or 2 * sum(len(word) == 1 for word in words) > len(words):
             return "The model's units seem to be letters or word pieces, but the text is in words."
         return "Are they in the same language and script?"
+
+
+def read_task(
+    words: TextSource | None,
+    lm: PathLike | None,
+    text: TextSource | None,
+    keep_case: bool = False,
+    lexicon: Container[str] = (),
+) -> Task:
+    """Read a list of `words`, or the model `lm`, with the `text` that is said."""
+    if words is not None and lm is not None:
+        raise InputError("a task is a list or a language model. Pass --words or --lm, not both.")
+    if words is not None:
+        tokenise = Tokeniser(lexicon, keep_case=keep_case)
+        said = None if text is None else read_sentences(text, tokenise)
+        task = Task.from_list(read_word_list(words, tokenise), said)
+    elif lm is None or text is None:
+        raise InputError("a language model needs a sample of what will be said. Pass --text.")
+    else:
+        model = read_language_model(lm, keep_case)
+        task = Task.from_model(model, read_sentences(text, Tokeniser(model.index, keep_case=keep_case)))
+    task.report_unknown_words()
+    return task
+
+
+def general_english() -> tuple[Path, Path]:
+    """Return pocketsphinx's language model, and the built-in sample of text."""
+    import pocketsphinx
+
+    return Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin")), DATA / "english.txt"

@@ -2,11 +2,10 @@
 
 import math
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 import joblib
@@ -20,6 +19,7 @@ from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.language.text import END, START, UNKNOWN
+from speechbrain_asrperf.progress import progress
 
 LM_WEIGHT = 6.5
 WORD_BONUS = math.log(0.65)
@@ -86,17 +86,15 @@ def _grammar(entries: BackoffModel) -> str:
     return "\n".join([*head, *arcs, "FSG_END\n"])
 
 
-def decode(search: Search, utterances: Iterable[np.ndarray]) -> Iterator[str]:
-    """Yield the words heard in each utterance: 16-bit samples, or cepstra ``(frames, 13)``."""
-    remaining = iter(utterances)
+def decode(search: Search, utterances: Sequence[np.ndarray]) -> list[str]:
+    """Return the words heard in each utterance: 16-bit samples, or cepstra ``(frames, 13)``."""
     cores = joblib.cpu_count()
-    with joblib.Parallel(cores) as parallel:
-        # The audio is made on this thread, a few jobs ahead, so that memory stays bounded.
-        while batch := list(islice(remaining, 8 * cores * _UTTERANCES_A_JOB)):
-            size = min(_UTTERANCES_A_JOB, math.ceil(len(batch) / (4 * cores)))
-            jobs = (batch[first : first + size] for first in range(0, len(batch), size))
-            for texts in parallel(joblib.delayed(_decode_some)(search, job) for job in jobs):
-                yield from texts
+    size = min(_UTTERANCES_A_JOB, math.ceil(len(utterances) / (4 * cores)))
+    jobs = [utterances[first : first + size] for first in range(0, len(utterances), size)]
+    # Processes, because pocketsphinx holds the interpreter lock.
+    pool = joblib.Parallel(cores, backend="loky", return_as="generator")
+    results = pool(joblib.delayed(_decode_some)(search, job) for job in jobs)
+    return [text for texts in progress(results, "Decoding", len(jobs)) for text in texts]
 
 
 @lru_cache(maxsize=1)
@@ -119,7 +117,7 @@ def _decoder(search: Search) -> pocketsphinx.Decoder:
         ) from error
 
 
-def _decode_some(search: Search, utterances: list[np.ndarray]) -> list[str]:
+def _decode_some(search: Search, utterances: Sequence[np.ndarray]) -> list[str]:
     decoder = _decoder(search)
     texts = []
     for utterance in utterances:

@@ -1,0 +1,209 @@
+"""The benchmark's tasks: what is spoken, what may be recognised, and speech set aside as a probe.
+
+A short list cannot hold 500 different tokens, so such a task has several parts: lists of one size
+and kind, each with its own tokens. Their results are pooled.
+"""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import cycle
+from pathlib import Path
+
+import pocketsphinx
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from benchmarks import corpus
+from benchmarks.cutting import cut, word_spans
+from speechbrain_asrperf.audio.manifest import Recording
+from speechbrain_asrperf.language.lexicon import ARPABET, Lexicon, read_lexicon
+from speechbrain_asrperf.language.task import Task, read_language_model
+
+WORDS_A_POINT = 500
+DIGITS = ["zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
+PHONES = {"pool": (4, 99), "short": (2, 3), "long": (6, 99), "close": (4, 6), "far": (4, 6)}
+
+ARTICLE = [f"pool-{50 * 2**n}" for n in range(7)] + ["digits", "dictation-5k", "dictation-20k"]
+HARD = {
+    "fit": [
+        *("short-1000", "long-1000", "close-1000", "far-1000", "phrases-1000"),
+        *("short-20", "short-100", "close-20", "close-100", "phrases-30"),
+        *("dictation-meetings", "dictation-state_of_the_union"),
+    ],
+    "test": [
+        *("short-600", "long-600", "close-600", "far-600", "phrases-600", "close-30"),
+        *("dictation-wikipedia", "dictation-assistant_queries"),
+    ],
+}
+ISOLATED = ["commands-10", "commands-35", "commands-400", "fsdd-10"]
+GENERAL = "dictation-general"
+_read_model = cache(read_language_model)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A list of entries or a language model, and the recordings decoded with it."""
+
+    recordings: list[Recording]
+    entries: list[str] | None = None
+    lm: Path | None = None
+
+    def task(self) -> Task:
+        said = [recording.text.split() for recording in self.recordings]
+        if self.entries:
+            return Task.from_list(dict.fromkeys(self.entries, 1 / len(self.entries)), said)
+        return Task.from_model(_read_model(self.lm), said)
+
+
+def is_connected(name: str) -> bool:
+    return name.startswith(("dictation", "digits"))
+
+
+def group_of(name: str) -> str:
+    """Name the set of tasks that `name` is reported in."""
+    named = {"article": ARTICLE, "isolated": ISOLATED, "general": [GENERAL]}
+    return next((group for group, names in named.items() if name in names), "hard")
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon(read_lexicon(pocketsphinx.get_model_path("en-us/cmudict-en-us.dict"), ARPABET))
+
+
+def _divided(recordings: list[Recording], every: int) -> tuple[list[Recording], list[Recording]]:
+    """Return the recordings for the truth, and every so-manyth one, which is for the probe."""
+    return [r for n, r in enumerate(recordings) if n % every], recordings[::every]
+
+
+@cache
+def _source(side: str, family: str) -> tuple[list[Recording], list[Recording]]:
+    if family == "digits":
+        an4 = corpus.speech(side, "an4")
+        strings = [r for r in an4 if set(r.text.split()) <= set(DIGITS)]
+        return strings, [r for r in an4 if r not in strings][::5][:60]
+    if family == "commands":
+        return _divided(corpus.speech(side, "speech_commands_test", "speech_commands_30"), 6)
+    if family == "fsdd":
+        return _divided(corpus.speech(side, "fsdd"), 5)
+    return _divided(corpus.speech(side, "librispeech_test_clean", "librispeech_test_other"), 8)
+
+
+def family_of(name: str) -> str:
+    """Name the kind of speech that a task is spoken in."""
+    kind = name.partition("-")[0]
+    return kind if kind in ("digits", "commands", "fsdd", "dictation") else "cut"
+
+
+@cache
+def users_speech(side: str, family: str) -> list[Recording]:
+    """Return what a user would bring as a probe: like the truth's speech, but other utterances."""
+    recordings = _source(side, family)[1]
+    if family != "cut":
+        return recordings
+    words = [cut(r, [span]) for r in recordings for span in word_spans(r) if _length(span[0]) > 2]
+    return random.Random(0).sample(words, 200)
+
+
+def _length(word: str) -> int:
+    return len(lexicon().entries[word][0])
+
+
+@cache
+def _common_words(side: str) -> list[str]:
+    texts = corpus.SPLIT["texts"][side]
+    counts = Counter(word for text in texts for words in corpus.sentences(text) for word in words)
+    return [word for word, _ in counts.most_common() if word in lexicon()][:15_000]
+
+
+def _enough(recordings: list[Recording], draw: random.Random, isolated: bool) -> list[Recording]:
+    """Take recordings up to 500 words. One that is taken twice gets a new ID, and so new noise."""
+    chosen, words = [], 0
+    for number, recording in enumerate(cycle(draw.sample(recordings, len(recordings)))):
+        if words >= WORDS_A_POINT:
+            return chosen
+        chosen.append(replace(recording, id=f"{recording.id}_{number // len(recordings)}"))
+        words += 1 if isolated else len(recording.text.split())
+    raise ValueError("no recordings")
+
+
+def _tokens(side: str, kind: str, draw: random.Random) -> list[Recording]:
+    chosen = []
+    for recording in _source(side, "cut")[0]:
+        spans = word_spans(recording)
+        if kind == "phrases":
+            starts = range(0, len(spans) - 2, 5)
+            pieces = [spans[at + a : at + b] for at in starts for a, b in ((0, 2), (2, 5))]
+        else:
+            least, most = PHONES[kind]
+            pieces = [[span] for span in spans if least <= _length(span[0]) <= most]
+        chosen += [(recording, piece) for piece in pieces if piece[-1][2] - piece[0][1] >= 18]
+    sample = draw.sample(chosen, min(len(chosen), WORDS_A_POINT))
+    return _enough([cut(*choice) for choice in sample], draw, isolated=True)
+
+
+def _distractors(side: str, kind: str, spoken: list[str], draw: random.Random) -> list[str]:
+    """Return unspoken entries for a list of that kind, the most wanted first."""
+    words = _common_words(side)
+    if kind == "phrases":
+        last = [w for w in words[:3000] if _length(w) > 1]
+        return [f"{entry.rpartition(' ')[0]} {draw.choice(last)}" for entry in spoken * 4]
+    if kind == "close":
+        sounds = [lexicon().entries[word][0] for word in words]
+        nearest = [
+            process.extract(lexicon().entries[w][0], sounds, scorer=Levenshtein.distance, limit=12)
+            for w in spoken
+        ]
+        return [words[at] for rank in zip(*nearest, strict=True) for _, gap, at in rank if gap]
+    least, most = (8, 99) if kind == "far" else PHONES.get(kind, (3, 99))
+    pool = [word for word in words if least <= _length(word) <= most]
+    return draw.sample(pool, len(pool))
+
+
+def _lists(side: str, kind: str, size: int, tokens: list, draw: random.Random) -> list[Part]:
+    """Share the tokens among as few lists as hold them, and fill each up with distractors."""
+    types = list(dict.fromkeys(token.text for token in tokens))
+    room = size // 2 if kind in ("close", "phrases") else size
+    count = -(-len(types) // room)
+    parts = []
+    for spoken in (types[first::count] for first in range(count)):
+        entries = list(dict.fromkeys(spoken + _distractors(side, kind, spoken, draw)))[:size]
+        parts.append(Part([token for token in tokens if token.text in spoken], entries))
+    return parts
+
+
+def language_model(side: str, name: str) -> Path:
+    """Return the model of a dictation task: ``5k``, ``20k``, ``general``, or a text's name."""
+    if name == "general":
+        return Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
+    texts = corpus.SPLIT["texts"][side]
+    novels = [text for text in texts if text.startswith("novels")]
+    chosen = {"5k": novels, "20k": novels + texts}.get(name, [name])
+    return corpus.trigram(f"{side}-{name}", chosen, 5000 if name == "5k" else 20_000, lexicon())
+
+
+def _digit_loop() -> Path:
+    path = corpus.WORK / "lm" / "digits.arpa"
+    lines = ["-99 <s>", *(f"-1.079181 {word}" for word in (*DIGITS, "</s>"))]
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("\n".join(["\\data\\", "ngram 1=13", "\\1-grams:", *lines, "\\end\\\n"]))
+    return path
+
+
+@cache
+def parts(side: str, name: str) -> list[Part]:
+    """Build a task. The result is the same every time."""
+    draw = random.Random(f"{side} {name}")
+    kind, _, detail = name.partition("-")
+    recordings = _source(side, family_of(name))[0]
+    if is_connected(name):
+        lm = _digit_loop() if kind == "digits" else language_model(side, detail)
+        return [Part(_enough(recordings, draw, isolated=False), lm=lm)]
+    if name == "commands-10":
+        recordings = [recording for recording in recordings if recording.text in COMMANDS]
+    really_isolated = name in ISOLATED
+    tokens = _enough(recordings, draw, True) if really_isolated else _tokens(side, kind, draw)
+    return _lists(side, kind, int(detail), tokens, draw)

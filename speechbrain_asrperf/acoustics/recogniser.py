@@ -1,0 +1,112 @@
+"""What the rest of the package asks of a recogniser."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.acoustics.units import Units
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.task import Task
+
+Decode = Callable[[Sequence[torch.Tensor]], list[str]]
+"""Maps waveforms, or a front end's cepstra, to the words heard."""
+Transcribed = Iterable[tuple[torch.Tensor, Sequence[str]]]
+"""Waveforms, each with its words."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A decoder's balance: acoustic + `lm_weight`·log p(words) + `word_bonus`·words, in nats."""
+
+    lm_weight: float
+    word_bonus: float
+
+
+def same_recogniser(name: str, other: str) -> bool:
+    """Compare two names. What follows an ``@`` is a hash of the model, and alone decides."""
+    return name.rpartition("@")[2] == other.rpartition("@")[2]
+
+
+class Recogniser:
+    """A recogniser. Each kind overrides what it can do.
+
+    Attributes
+    ----------
+    name
+        What calibrations are tied to.
+    weights
+        The decoder's own.
+    acoustic_scale
+        The exponent γ of confusability that suits those weights.
+    scores_frames
+        Whether `frame_scores` works.
+    takes_cepstra
+        Whether front ends that output cepstra can feed it.
+    general_model
+        Its own language model for general English.
+    """
+
+    name: str
+    units: Units
+    topology: Topology
+    english: bool
+    weights: Weights
+    acoustic_scale: float
+    scores_frames = False
+    takes_cepstra = False
+    general_model: Path | None = None
+
+    @property
+    def has_phone_model(self) -> bool:
+        """Whether `phone_model` works without the user's speech."""
+        return True
+
+    @cached_property
+    def phone_model(self) -> PhoneModel:
+        """The phone model that is used unless the user asks for another."""
+        raise NotImplementedError
+
+    def extract(
+        self, speech: Transcribed | None, lexicon: Lexicon, measure: str | None, compression: str
+    ) -> PhoneModel:
+        """Estimate a phone model, from `speech` if there is any."""
+        raise self._cannot("be estimated again")
+
+    def frame_scores(self, heard: torch.Tensor) -> torch.Tensor:
+        """Return the log scores ``(frames, states)`` of a waveform, or of a front end's cepstra."""
+        raise self._cannot("score audio")
+
+    def decoder(
+        self, task: Task | None, lexicon: Lexicon, weights: Weights
+    ) -> AbstractContextManager[Decode]:
+        """Get ready to decode. Without a task, the vocabulary is the model's own, open one."""
+        raise self._cannot("decode")
+
+    def _cannot(self, what: str) -> InputError:
+        return InputError(f"a saved phone model cannot {what}. Give --model the recogniser itself.")
+
+
+class SavedRecogniser(Recogniser):
+    """A recogniser of which only the phone model is known."""
+
+    def __init__(self, model: PhoneModel, name: str) -> None:
+        self._model, self.topology, info = model, model.topology, model.info
+        try:
+            self.name = str(info.get("recogniser", name))
+            self.units = Units(model.phones, **info["units"]) if "units" in info else Units(model.phones, "phones")
+            self.english = bool(info.get("english", self.units.look_english))
+            self.weights = Weights(*map(float, info.get("weights", (1, 0))))
+            self.acoustic_scale = float(info.get("acoustic_scale", 0.15))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the phone model {name} is damaged: {error}") from error
+
+    @cached_property
+    def phone_model(self) -> PhoneModel:
+        return self._model

@@ -1,0 +1,104 @@
+"""``extract``: a recogniser's phone model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.api.options import ModelOptions, given
+from speechbrain_asrperf.api.results import Result, with_warnings
+from speechbrain_asrperf.errors import InputError, listing, note
+from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.estimation.conditions import read_reference
+from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.scenes import recordings_of
+from speechbrain_asrperf.files import PathLike, refuse_same_file
+from speechbrain_asrperf.progress import progress
+
+
+@dataclass(frozen=True)
+class Extraction(Result):
+    """The result of `extract`.
+
+    Attributes
+    ----------
+    unseen
+        Units that the speech never had. They get average confusions and durations.
+    backed_off
+        Rare word pieces, which their letters stand in for.
+    """
+
+    recogniser: str
+    path: str
+    units: int
+    states: int
+    measure: str
+    compression: str
+    unseen: list[str]
+    backed_off: list[str]
+
+
+def load_phone_model(
+    *,
+    speech: Any = None,
+    measure: str | None = None,
+    compression: str = "normalise",
+    **options: Unpack[ModelOptions],
+) -> PhoneModel:
+    """Return a recogniser's phone model, as `log_confusability` takes it.
+
+    Parameters
+    ----------
+    speech
+        Transcribed speech to estimate it from. Without any, a Sphinx model uses its own densities,
+        and an English SpeechBrain model the built-in probe.
+    measure
+        Of κ: ``cross-entropy``, ``dominance``, ``decoder`` or ``empirical``.
+    compression
+        ``normalise`` or ``rank``.
+    """
+    chosen = given(options, ModelOptions)
+    listener = setup.idle_listener(setup.recogniser_of(chosen), chosen)
+    return phone_model_of(listener, speech, chosen, measure, compression)
+
+
+def phone_model_of(
+    listener: Listener,
+    speech: Any,
+    options: Mapping[str, Any],
+    measure: str | None = None,
+    compression: str = "normalise",
+) -> PhoneModel:
+    """Return the default phone model of a listener's recogniser, or estimate another."""
+    assert listener.recogniser
+    if (speech is None, measure, compression) == (True, None, "normalise"):
+        return listener.phone_model
+    transcribed = None
+    if speech is not None:
+        recordings = [one for one in recordings_of(speech, options.get("data_root")) if one.text]
+        if not recordings:
+            raise InputError("the speech needs transcripts: a manifest, or a transcripts.tsv in its folder")
+        shown = progress(recordings, "Aligning")
+        transcribed = ((read_reference(one), listener.tokenise(str(one.text))) for one in shown)
+    return listener.recogniser.extract(transcribed, listener.lexicon, measure, compression)
+
+
+@with_warnings
+def extract(
+    out: PathLike,
+    *,
+    speech: Any = None,
+    measure: str | None = None,
+    compression: str = "normalise",
+    **options: Unpack[ModelOptions],
+) -> Extraction:
+    """Save a recogniser's phone model in `out`. The other arguments are `load_phone_model`'s."""
+    refuse_same_file(out, [speech, *options.values()])
+    model = load_phone_model(speech=speech, measure=measure, compression=compression, **options)
+    model.save(out)
+    info = {"recogniser": "", "measure": "", "compression": "", "unseen": [], "rewrites": {}} | model.info
+    if info["unseen"]:
+        note(f"The speech never had {listing(info['unseen'], 20)}, so their confusions are average.")
+    sizes = len(model.phones), model.topology.states
+    method = info["measure"], info["compression"]
+    return Extraction(info["recogniser"], str(out), *sizes, *method, info["unseen"], list(info["rewrites"]))

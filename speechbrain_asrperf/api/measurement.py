@@ -1,0 +1,195 @@
+"""``measure``: how accurate is it really?"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Unpack
+
+from speechbrain_asrperf.acoustics.recogniser import Decode
+from speechbrain_asrperf.api.options import Options, given
+from speechbrain_asrperf.api.results import Result, with_warnings
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.errors import InputError, listing, note
+from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
+from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.rehearsal import CannotRehearse
+from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
+from speechbrain_asrperf.estimation.scenes import Scenes, built_in_speech, read_scenes
+from speechbrain_asrperf.estimation.scoring import Score, read_hypotheses, report_mismatch, score
+from speechbrain_asrperf.files import PathLike, fingerprint
+from speechbrain_asrperf.frontends.registry import NONE
+from speechbrain_asrperf.progress import progress
+
+OUTSIDE = "outside"
+
+
+@dataclass(frozen=True)
+class ConditionMeasurement(Condition, Score):
+    """The real accuracy in one condition."""
+
+
+@dataclass(frozen=True)
+class Measurement(Result):
+    """The result of `measure`."""
+
+    recogniser: str
+    conditions: list[ConditionMeasurement]
+
+
+@with_warnings
+def measure(
+    *,
+    hypotheses: PathLike | Mapping[str, PathLike] | None = None,
+    recogniser: str | None = None,
+    out: PathLike | None = None,
+    **options: Unpack[Options],
+) -> Measurement:
+    """Decode each condition, or score an outside recogniser's hypotheses for it.
+
+    Parameters
+    ----------
+    hypotheses
+        A file of IDs and words. With `processed`, a file for each name, ``none`` among them.
+    recogniser
+        The name of the recogniser that made `hypotheses`.
+    out
+        A CSV file, to which a row for `calibrate` is added after each condition. Conditions that
+        it holds already are not decoded again.
+    options
+        See `ModelOptions`, `TaskOptions` and `AudioOptions`. The speech needs transcripts.
+    """
+    chosen = given(options, Options)
+    if hypotheses is None and recogniser is not None:
+        raise InputError("--recogniser names the source of --hypotheses. To decode, use --model.")
+    model = setup.recogniser_of(chosen) if hypotheses is None or "model" in chosen else None
+    name = recogniser or (model.name if model else OUTSIDE)
+    scenes = read_scenes(chosen, model, connected="words" not in chosen)
+    listener = setup.idle_listener(model, chosen)
+    transcripts = _transcripts(scenes, listener)
+    listener = setup.at_task(listener, chosen | {"text": transcripts})
+    outside = _outside(hypotheses, chosen, scenes)
+    saved = {row.key: row for row in read_rows(out)} if out and _has_content(out) else {}
+    context, features = _context(name, chosen, listener), _feature_maker(listener, scenes)
+
+    conditions = []
+    with ExitStack() as stack:
+
+        @cache
+        def decoder() -> Decode:
+            assert model and listener.weights
+            return stack.enter_context(model.decoder(listener.task, listener.lexicon, listener.weights))
+
+        for trial in progress(scenes.trials, "Measuring"):
+            if outside is not None and trial.condition not in outside:
+                continue
+            pairs = list(_limited(trial.pairs()))
+            texts = None if outside is None else outside[trial.condition]
+            audio = (x for pair in pairs for x in (pair.text, pair.clean.numpy(), pair.heard.numpy()))
+            key = fingerprint(context, trial.condition, texts, *audio)
+            if (row := saved.get(key)) is None:
+                heard = decoder()([pair.heard for pair in pairs]) if texts is None else texts
+                task = _task_name(chosen)
+                row = Row(name, task, listener.connected, trial.condition, **vars(_score(listener, pairs, heard)), key=key)
+                if out:
+                    saved[key] = replace(row, features=features(replace(trial, pairs=pairs.__iter__)))
+                    write_rows(out, list(saved.values()))
+            result = row.accuracy, row.standard_error, row.words
+            conditions.append(ConditionMeasurement(*result, **vars(trial.condition)))
+    return Measurement(name, conditions)
+
+
+def _transcripts(scenes: Scenes, listener: Listener) -> list[str]:
+    recordings = {one.id: one for trial in scenes.trials for one in trial.recordings}
+    if mute := [key for key, one in recordings.items() if not listener.tokenise(one.text or "")]:
+        raise InputError(
+            f"no transcript for {listing(mute, 3)}. Give the speech as a manifest with a column "
+            "'wrd' or 'text', or as a folder with a transcripts.tsv."
+        )
+    if scenes.built_in:
+        note("This is the built-in synthetic speech. For real accuracy, pass yours with --speech.")
+    return [str(recording.text) for recording in recordings.values()]
+
+
+def _outside(hypotheses: Any, options: Mapping[str, Any], scenes: Scenes) -> dict[Condition, list[str]] | None:
+    """Return the hypotheses for each condition that has any, in the order of its recordings."""
+    if hypotheses is None:
+        return None
+    processed = list(options.get("processed", {}))
+    if "denoiser" in options or (scenes.sweep and len(scenes.trials) > 1):
+        raise InputError("--hypotheses are for audio that exists. Write it with `simulate`, and pass --manifest.")
+    if not isinstance(hypotheses, Mapping):
+        if processed:
+            raise InputError(
+                f"say which audio the hypotheses are for: --hypotheses {processed[0]}=FILE, "
+                f"or --hypotheses {NONE}=FILE for the noisy files"
+            )
+        hypotheses = {NONE: hypotheses}
+    names = [NONE, *processed]
+    if unknown := [name for name in hypotheses if name not in names]:
+        raise InputError(f"--hypotheses names {listing(unknown)}, but there is only {listing(names)}")
+    texts = {}
+    for name, path in hypotheses.items():
+        heard = read_hypotheses(path)
+        for trial in scenes.trials[names.index(name) :: len(names)]:
+            if missing := [one.id for one in trial.recordings if one.id not in heard]:
+                raise InputError(
+                    f"{path} has no line for {listing(missing, 3)}. Where nothing was heard, give "
+                    "the ID alone."
+                )
+            texts[trial.condition] = [heard[one.id] for one in trial.recordings]
+    return texts
+
+
+def _score(listener: Listener, pairs: list[Pair], texts: list[str]) -> Score:
+    said = [listener.tokenise(str(pair.text)) for pair in pairs]
+    heard = [listener.tokenise(text) for text in texts]
+    report_mismatch(said, heard)
+    return score(said, heard, isolated=not listener.connected)
+
+
+def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict[str, float]]:
+    """Return what gives a trial's features, and those of the probe in the same condition."""
+    probe = built_in_speech(listener.recogniser, listener.connected)
+    on_probe = {t.condition: t for t in scenes.sweep.trials(probe)} if scenes.sweep and probe else {}
+
+    def observe(trial: Trial) -> dict[str, float]:
+        with suppress(CannotRehearse):
+            return listener.observe(trial, True, {}).features
+        return listener.observe(trial, False, {}).features
+
+    def features(trial: Trial) -> dict[str, float]:
+        own = observe(trial)
+        other = own if scenes.built_in else observe(on_probe[trial.condition]) if on_probe else {}
+        task = listener.lexical_features | listener.acoustic_features
+        return task | own | {PROBE_PREFIX + name: value for name, value in other.items()}
+
+    return features
+
+
+def _context(name: str, options: Mapping[str, Any], listener: Listener) -> str:
+    """Hash all that decides a result, apart from the audio."""
+    files = [Path(options[key]) for key in ("lm", "lexicon") if key in options]
+    task = listener.task
+    entries = (task.model.words, task.log_probs.round(9)) if task else ()
+    return fingerprint(name, listener.weights, options.get("keep_case", False), *files, *entries)
+
+
+def _task_name(options: Mapping[str, Any]) -> str:
+    source = options.get("words", options.get("lm", "general"))
+    return Path(source).name if isinstance(source, str | os.PathLike) else fingerprint(source)
+
+
+def _has_content(path: PathLike) -> bool:
+    return Path(path).exists() and Path(path).stat().st_size > 0
+
+
+def _limited(pairs: Iterator[Pair]) -> Iterator[Pair]:
+    samples = 0
+    for pair in pairs:
+        if (samples := samples + len(pair.clean)) > MAX_SIMULATED_HOURS * 3600 * SAMPLE_RATE:
+            raise InputError(f"a condition is over the limit of {MAX_SIMULATED_HOURS} hours")
+        yield pair

@@ -1,0 +1,182 @@
+"""Weighing a spoken word against all that it could be heard as: Σ_x c(w, x)·p(x|h)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from speechbrain_asrperf.language.binary import BinaryModel
+from speechbrain_asrperf.language.ngram import BackoffModel
+from speechbrain_asrperf.language.task import Task
+
+SHORTLIST = 100
+"""How many competitors of each word a binary model is asked about."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What becomes of some spoken words.
+
+    Attributes
+    ----------
+    right
+        The probability that each token is heard right, in the order that they were given.
+    rivals, chances
+        ``(spoken words, top)``: the likeliest other words, and the probability of hearing each.
+    """
+
+    right: np.ndarray
+    rivals: np.ndarray
+    chances: np.ndarray
+
+
+class _Histories(NamedTuple):
+    """For each token and length of history: its back-off weight, and where its successors lie."""
+
+    backoff: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    successors: np.ndarray
+    corrections: np.ndarray
+
+
+class _Tokens(NamedTuple):
+    word: np.ndarray
+    probability: np.ndarray
+    weight: np.ndarray
+
+
+class Competition:
+    """The sum for every token of a task: exact under back-off, shortlisted for a binary model.
+
+    Parameters
+    ----------
+    smoothing
+        The floor ε that is added to the sum. It stands for every other way to explain the sound.
+    """
+
+    def __init__(self, task: Task, smoothing: float) -> None:
+        self._smoothing, model = smoothing, task.model
+        self._tokens = _Tokens(task.numbers, np.exp(task.log_probs), task.weights)
+        if isinstance(model, BackoffModel):
+            self._binary = None
+            self._unigrams = np.exp(model.levels[0].log_prob)
+            self._histories = _locate(model, model.windows(task.sentences))
+        else:
+            self._binary = model, model.histories(task.sentences)
+            self._unigrams = np.exp(model.after((), range(len(model.words))))
+
+    def __call__(self, c: np.ndarray, tokens: Sequence[np.ndarray], top: int = 0) -> Outcome:
+        """Judge the rows of `c` ``(spoken, vocabulary)``; ``tokens[row]`` are that word's tokens."""
+        starts, flat = np.cumsum([0, *map(len, tokens)]), np.concatenate(tokens)
+        shape = len(c), min(top, c.shape[1])
+        out = np.empty(len(flat)), np.zeros(shape, np.int64), np.zeros(shape)
+        if self._binary is None:
+            known = self._tokens, self._unigrams, self._histories, self._smoothing
+            _sum_exactly(c, starts, flat, *known, *out)
+        else:
+            for row, some in enumerate(tokens):
+                right = out[0][starts[row] : starts[row + 1]]
+                heard = self._sum_shortlist(*self._binary, c[row], some, right)
+                _keep_best(heard, self._tokens.word[some[0]], out[1][row], out[2][row])
+        return Outcome(*out)
+
+    def _sum_shortlist(
+        self, model: BinaryModel, histories: list, c: np.ndarray, tokens: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        """Query the strongest competitors, and let the rest count at their unigram probability."""
+        word, probability, weight = (x[tokens] for x in self._tokens)
+        # The root favours close words over common ones, since context can make a rare word likely.
+        strength = c * np.sqrt(self._unigrams)
+        strength[word[0]] = np.inf
+        shortlist = np.argpartition(-strength, min(SHORTLIST, len(c)) - 1)[:SHORTLIST]
+        heard = c * self._unigrams
+        heard[shortlist] = 0
+        asked = dict.fromkeys(histories[token] for token in tokens)
+        answers = {history: np.exp(model.after(history, shortlist.tolist())) for history in asked}
+        near = c[shortlist] * np.array([answers[histories[token]] for token in tokens])
+        totals = np.maximum(near.sum(1) + heard.sum(), probability) + self._smoothing
+        right[:] = probability / totals
+        share = weight / totals / weight.sum()
+        heard *= share.sum()
+        heard[shortlist] = share @ near
+        return heard
+
+
+def _locate(model: BackoffModel, windows: np.ndarray) -> _Histories:
+    shape, size = (len(windows), model.order - 1), len(model.words)
+    backoff, (first, last), before = np.ones(shape), np.zeros((2, *shape), np.int64), 0
+    for at, level in enumerate(model.levels[1:]):
+        context = model.find(windows[:, -2 - at : -1])
+        backoff[context >= 0, at] = np.exp(model.levels[at].backoff[context[context >= 0]])
+        first[:, at] = before + np.searchsorted(level.key, context * size)
+        last[:, at] = before + np.searchsorted(level.key, (context + 1) * size)
+        before += len(level.key)
+    successors = [np.empty(0, np.int32), *(level.key % size for level in model.levels[1:])]
+    corrections = np.concatenate([np.empty(0), *model.corrections])
+    return _Histories(backoff, first, last, np.concatenate(successors, dtype=np.int32), corrections)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _sum_exactly(
+    c: np.ndarray,
+    starts: np.ndarray,
+    chosen: np.ndarray,
+    tokens: _Tokens,
+    unigrams: np.ndarray,
+    histories: _Histories,
+    smoothing: float,
+    right: np.ndarray,
+    rivals: np.ndarray,
+    chances: np.ndarray,
+) -> None:
+    """A history's sum is its shorter history's, backed off, plus a correction for its successors."""
+    backoff, first, last, successors, corrections = histories
+    heard = np.empty(len(unigrams))
+    for row, confusion in enumerate(c):
+        unigram_sum = 0.0
+        for word in range(len(unigrams)):
+            unigram_sum += confusion[word] * unigrams[word]
+        for at in range(starts[row], starts[row + 1]):
+            token, total = chosen[at], unigram_sum
+            for order in range(backoff.shape[1]):
+                total *= backoff[token, order]
+                for gram in range(first[token, order], last[token, order]):
+                    total += confusion[successors[gram]] * corrections[gram]
+            own = tokens.probability[token]
+            right[at] = own / (max(total, own) + smoothing)
+        if not rivals.shape[1]:
+            continue
+
+        # The same recursion, from the top down, averages p(x|h) / total over the word's tokens.
+        heard[:], unigram_share, weight = 0.0, 0.0, 0.0
+        for at in range(starts[row], starts[row + 1]):
+            token = chosen[at]
+            weight += tokens.weight[token]
+            share = tokens.weight[token] * right[at] / tokens.probability[token]
+            for order in range(backoff.shape[1] - 1, -1, -1):
+                for gram in range(first[token, order], last[token, order]):
+                    heard[successors[gram]] += share * corrections[gram]
+                share *= backoff[token, order]
+            unigram_share += share
+        for word in range(len(unigrams)):
+            heard[word] = (heard[word] + unigram_share * unigrams[word]) * confusion[word]
+        _keep_best(heard, tokens.word[chosen[starts[row]]], rivals[row], chances[row])
+        for rank in range(chances.shape[1]):
+            chances[row, rank] /= weight
+
+
+@numba.njit(cache=True, nogil=True)
+def _keep_best(values: np.ndarray, but: int, positions: np.ndarray, best: np.ndarray) -> None:
+    """Fill `best`, which starts as zeros, with the largest values but one, largest first."""
+    least = 0.0 if len(best) else np.inf
+    for position in range(len(values)):
+        if values[position] > least and position != but:
+            rank = len(best) - 1
+            while rank and best[rank - 1] < values[position]:
+                best[rank], positions[rank] = best[rank - 1], positions[rank - 1]
+                rank -= 1
+            best[rank], positions[rank] = values[position], position
+            least = best[-1]

@@ -1,0 +1,115 @@
+"""A vector type for numba, so that a kernel's running values stay in SIMD registers.
+
+LLVM splits a vector into as many registers as the processor needs. Arrays are contiguous, and are
+addressed in whole vectors without bounds checks.
+"""
+
+import operator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+BYTES = 128
+
+
+class _Vector(types.Type):
+    """As many floats of one kind as fill `BYTES`."""
+
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype, self.lanes = dtype, 8 * BYTES // dtype.bitwidth
+        super().__init__(f"asrperf_vector({dtype})")
+
+    @property
+    def ir(self) -> ir.VectorType:
+        return ir.VectorType(ir.DoubleType() if self.dtype.bitwidth == 64 else ir.FloatType(), self.lanes)
+
+
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index, vector = signature.args[0], arguments[1], _Vector(signature.args[0].dtype)
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    first = builder.gep(data, [builder.mul(index, index.type(vector.lanes))])
+    return builder.bitcast(first, vector.ir.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Return vector number `index` of `array`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return _Vector(array.dtype)(array, types.int64), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write `value` as vector number `index` of `array`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(array, types.int64, _Vector(array.dtype)), generate
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """Return the vector with the float `value` in every lane."""
+    vector = _Vector(value)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(vector.ir(None), arguments[0], ir.IntType(32)(0))
+        zeros = ir.VectorType(ir.IntType(32), vector.lanes)(None)
+        return builder.shuffle_vector(first, first, zeros)
+
+    return vector(value), generate
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger value in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return left(left, left), generate
+
+
+def _define(function: Any, instruction: str) -> None:
+    @type_callable(function)
+    def _type(_: Any) -> Any:
+        return lambda left, right: left if isinstance(left, _Vector) and left == right else None
+
+    @lower_builtin(function, _Vector, _Vector)
+    def _lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments, flags=["contract"])  # Allows FMA.
+
+
+_define(operator.add, "fadd")
+_define(operator.mul, "fmul")
+
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+inlined = numba.njit(inline="always")
+
+
+@inlined
+def allocate(vectors: int, dtype: Any) -> np.ndarray:
+    """Return room for so many vectors, on a cache line. One that straddles two costs double."""
+    memory = np.empty(vectors * BYTES + 64, np.uint8)
+    return memory[-np.int64(memory.ctypes.data) % 64 :][: vectors * BYTES].view(dtype)
+
+
+def in_threads(work: Callable[[np.ndarray], None], groups: np.ndarray) -> None:
+    """Deal the rows of `groups` out to as many calls of a compiled `work` as torch has threads."""
+    threads = min(torch.get_num_threads(), len(groups))
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, [groups[first::threads].copy() for first in range(threads)]))

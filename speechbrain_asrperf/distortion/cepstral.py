@@ -1,0 +1,145 @@
+"""The cepstral distances of speech frames and of non-speech frames."""
+
+from typing import Any
+
+import torch
+
+from speechbrain_asrperf.audio.alignment import MAX_DELAY_S, find_delay, remove_delay
+from speechbrain_asrperf.audio.detection import detect_speech
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.audio.mfcc import Mfcc
+from speechbrain_asrperf.errors import InputError
+
+DISTANCES = ("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech")
+"""The two distances, and the same two between the changes of the cepstra over 40 ms."""
+_DELTA_SPAN = 2
+_QUIET_DB = 3.0
+_TINY = 1e-10
+
+
+class CepstralDistance(torch.nn.Module):
+    """CD_s and CD_n: the mean squared difference of MFCCs, in speech and in pauses.
+
+    Speech is detected on the clean signal. An utterance without any pause lends its quietest frames
+    to CD_n. The delay and the gain of the degraded signal are removed first. A floor is added to
+    both mel spectra, so that CD_n does not measure the reference's own background.
+
+    An utterance's result does not depend on the rest of its batch, or on autocast.
+
+    Parameters
+    ----------
+    sample_rate
+        Of both signals. Calibrations hold for any rate from 16 kHz up.
+    floor_db
+        The floor, relative to the mel power of the clean speech frames.
+    max_delay_s
+        The largest delay, either way, that is looked for. 0 takes the signals to be in step.
+    mfcc
+        Settings of `Mfcc`.
+
+    Examples
+    --------
+    >>> clean = torch.randn(2, 8000) * (torch.arange(8000) > 3000)
+    >>> CepstralDistance()(0.1 * clean, clean).round(decimals=4)
+    tensor([[0., 0.],
+            [0., 0.]])
+    """
+
+    def __init__(
+        self,
+        sample_rate: int = SAMPLE_RATE,
+        floor_db: float = -25.0,
+        max_delay_s: float = MAX_DELAY_S,
+        **mfcc: Any,
+    ) -> None:
+        super().__init__()
+        self.mfcc = Mfcc(sample_rate, **mfcc)
+        self.floor = 10 ** (floor_db / 10)
+        self.max_delay = round(max_delay_s * sample_rate)
+        self.settings = self.mfcc.settings | {"floor_db": floor_db}
+
+    def forward(
+        self, degraded: torch.Tensor, clean: torch.Tensor, lengths: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """Return CD_s and CD_n, ``(batch, 2)``. Differentiable.
+
+        Parameters
+        ----------
+        degraded, clean
+            Waveforms ``(batch, time)``, or MFCCs ``(batch, frames, coefficients)`` on the scale of
+            `Mfcc`. If one is a little longer, its end is dropped.
+        lengths
+            Relative lengths ``(batch,)``, as in SpeechBrain.
+        """
+        return mean_distances(self.sums(degraded, clean, lengths))[:, :2]
+
+    def sums(
+        self, degraded: torch.Tensor, clean: torch.Tensor, lengths: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """Return what adds up over utterances, for `mean_distances`. The arguments are `forward`'s.
+
+        The result is ``(batch, 3, 2)``: the sum of distances, the sum of delta distances and the
+        number of frames, each for speech and for pauses.
+        """
+        if clean.ndim == 3 and clean.shape[-1] == 1:  # SpeechBrain's (batch, time, channel).
+            degraded, clean = degraded.squeeze(-1), clean.squeeze(-1)
+        _check_shapes(degraded, clean)
+        dtype = torch.promote_types(torch.result_type(degraded, clean), torch.float32)
+        width = min(degraded.shape[1], clean.shape[1])
+        sizes = torch.full((len(clean),), clean.shape[1], device=clean.device)
+        if lengths is not None:
+            sizes = (lengths.to(clean.device).float() * sizes).round().long()
+        sizes = sizes.clamp(max=width)
+        inside = torch.arange(width, device=clean.device) < sizes[:, None]
+        inside = inside if clean.ndim == 2 else inside[..., None]
+        degraded, clean = (x[:, :width].to(dtype).where(inside, 0) for x in (degraded, clean))
+        with torch.autocast(clean.device.type, enabled=False):
+            if clean.ndim == 3:
+                spectra = self.mfcc.mel_of(degraded, sizes), self.mfcc.mel_of(clean, sizes)
+                return self._compare(*spectra, sizes)
+            if (sizes < self.mfcc.frame).any():
+                raise InputError(f"an utterance is shorter than a frame, {self.mfcc.frame} samples")
+            if self.max_delay:
+                most = ((sizes - self.mfcc.frame) // 2).clamp(max=self.max_delay)
+                delay = find_delay(degraded, clean, most)
+                degraded, clean, sizes = remove_delay(degraded, clean, sizes, delay)
+            spectra = self.mfcc.mel_power(degraded), self.mfcc.mel_power(clean)
+            return self._compare(*spectra, self.mfcc.frames(sizes))
+
+    def _compare(self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor) -> torch.Tensor:
+        position = torch.arange(clean.shape[1], device=clean.device)
+        valid = position < frames[:, None]
+        power, degraded_power = self.mfcc.power_of(clean), self.mfcc.power_of(degraded)
+        speech = detect_speech(power.detach(), valid)
+        quietest = power.where(valid, torch.inf).amin(1, keepdim=True)
+        pause = valid & (~speech | (power <= quietest * 10 ** (_QUIET_DB / 10)))
+
+        def levelled(mel: torch.Tensor, frame_power: torch.Tensor) -> torch.Tensor:
+            level = (frame_power * speech).sum(1) / speech.sum(1)
+            return mel / (level[:, None, None] + _TINY**1.5) + _TINY
+
+        clean, degraded = levelled(clean, power), levelled(degraded, degraded_power)
+        # Least squares on magnitudes is led by the peaks of speech, which noise changes least.
+        peaks = clean.sqrt() * speech[..., None]
+        gain = (degraded.sqrt() * peaks).sum((1, 2)) / peaks.square().sum((1, 2))
+        degraded = degraded / (gain[:, None, None].square() + 1e-6)
+        difference = ((degraded + self.floor) / (clean + self.floor)).log() @ self.mfcc.dct.to(clean)
+
+        later = (position + _DELTA_SPAN).minimum(frames[:, None] - 1)
+        later_difference = difference.gather(1, later[..., None].expand_as(difference))
+        change = later_difference - difference[:, (position - _DELTA_SPAN).clamp(min=0)]
+        by_frame = [difference.square().mean(-1), change.square().mean(-1), torch.ones_like(power)]
+        return torch.stack(by_frame, 1) @ torch.stack([speech, pause], -1).to(clean)
+
+
+def mean_distances(sums: torch.Tensor) -> torch.Tensor:
+    """Turn `CepstralDistance.sums`, pooled or not, into ``(..., 4)`` in the order of `DISTANCES`."""
+    return (sums[..., :2, :] / sums[..., 2:, :]).flatten(-2)
+
+
+def _check_shapes(degraded: torch.Tensor, clean: torch.Tensor) -> None:
+    shapes = f"degraded is {tuple(degraded.shape)} and clean is {tuple(clean.shape)}"
+    if clean.ndim not in (2, 3) or degraded.ndim != clean.ndim or degraded.shape[::2] != clean.shape[::2]:
+        raise InputError(f"expected (batch, time) or (batch, frames, coefficients), but {shapes}")
+    if not 0 < clean.shape[1] / 2 <= degraded.shape[1] <= 2 * clean.shape[1]:
+        raise InputError(f"the lengths are too far apart for a pair: {shapes}")

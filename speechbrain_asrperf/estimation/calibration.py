@@ -1,0 +1,111 @@
+"""A recogniser's fitted estimators: choosing one, and predicting with an interval."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from speechbrain_asrperf.acoustics.recogniser import same_recogniser
+from speechbrain_asrperf.estimation import storage
+from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.files import DATA, PathLike
+
+METHODS = ("rehearsal", "cepstral")
+SHIPPED = DATA / "calibrations"
+GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
+"""Features that must be as they were in the fit, whether or not the estimator takes them."""
+_MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """An accuracy with its 90% interval, and the features that lie outside the fitted range."""
+
+    accuracy: float
+    low: float
+    high: float
+    outside: list[str]
+
+
+def interval_shape(accuracy: np.ndarray) -> np.ndarray:
+    """Return how the error of an estimate varies with its size: it is widest in the middle."""
+    return 0.1 + np.sqrt(accuracy * (100 - accuracy)) / 100
+
+
+def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Prediction:
+    """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100."""
+    accuracy = estimator.predict(features).item()
+    ranges = {name: tuple(span) for name, span in estimator.notes.get("guards", {}).items()}
+    outside = [
+        name
+        for name, span in (ranges | estimator.ranges).items()
+        if name not in features or not _within(name, features[name], *span)
+    ]
+    half = estimator.notes.get("interval", np.inf) * float(interval_shape(np.array(accuracy)))
+    half = np.inf if outside else half
+    return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, 100.0), outside)
+
+
+def _within(name: str, value: float, least: float, most: float) -> bool:
+    scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
+    value, least, most = map(scale, (value, least, most))
+    margin = (_MARGIN if name.endswith("perplexity") else _MARGIN / 2) * (most - least) + 0.05
+    return bool(least - margin <= value <= most + margin)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Estimators for one recogniser. Each one's notes say what it is for.
+
+    Attributes
+    ----------
+    name
+        The file, or ``built-in``.
+    """
+
+    name: str
+    estimators: Sequence[AccuracyEstimator]
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Calibration":
+        name = "built-in" if Path(path).parent == SHIPPED else str(path)
+        return cls(name, AccuracyEstimator.load_all(path))
+
+    @classmethod
+    def shipped_for(cls, recogniser: str) -> "Calibration | None":
+        """Return the calibration that comes with the package for a recogniser, if there is one."""
+        shipped = map(cls.load, sorted(SHIPPED.glob("*.json")))
+        return next((one for one in shipped if same_recogniser(one.recogniser, recogniser)), None)
+
+    @property
+    def recogniser(self) -> str:
+        return self.estimators[0].recogniser
+
+    def save(self, path: PathLike) -> None:
+        entries = [estimator.to_json() for estimator in self.estimators]
+        storage.write(path, self.recogniser, self.estimators[0].settings, entries)
+
+    def choices(self, connected: bool, built_in: bool, method: str | None) -> list[AccuracyEstimator]:
+        """Return the estimators that suit a kind of task and of speech, the most accurate first.
+
+        Real and synthetic speech give like distances, so one stands in for the other if it must.
+        Rehearsal is easier on some speech than on other, so its estimators do not carry over.
+        """
+
+        def other_speech(estimator: AccuracyEstimator) -> bool:
+            return estimator.notes.get("built_in", built_in) != built_in
+
+        suited = [
+            estimator
+            for estimator in self.estimators
+            if estimator.notes.get("connected", connected) == connected
+            and method in (None, method_of(estimator))
+            and not (other_speech(estimator) and method_of(estimator) == "rehearsal")
+        ]
+        return sorted(suited, key=lambda one: (other_speech(one), one.notes.get("rmse", 0)))
+
+
+def method_of(estimator: AccuracyEstimator) -> str:
+    """Name the method that an estimator's inputs come from."""
+    return METHODS[not any(name.startswith("rehearsed") for name in estimator.inputs)]

@@ -1,0 +1,212 @@
+"""The numbers that an estimator is fed, for one recogniser and task."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.acoustics.recogniser import Recogniser, Weights
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
+from speechbrain_asrperf.confusability.metrics import Confusability, confusability
+from speechbrain_asrperf.confusability.vocabulary import Vocabulary
+from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance, mean_distances
+from speechbrain_asrperf.estimation.conditions import Pair, Trial, read_reference
+from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Probe, Rehearsal, WeakEntry
+from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.perplexity import lexical_measures
+from speechbrain_asrperf.language.task import Task
+
+PROBE_SECONDS = 240
+"""Rehearsal takes this much of the speech, spread evenly over it."""
+_LONGEST_PROBE_UTTERANCE = 60 * SAMPLE_RATE
+_SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
+_PIECE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The features of a condition. `delay_ms` is the median delay that was removed."""
+
+    features: dict[str, float]
+    delay_ms: float
+    weakest: list[WeakEntry] = field(default_factory=list)
+
+
+@dataclass
+class Listener:
+    """A recogniser at a task. Either is None if it is not known.
+
+    Attributes
+    ----------
+    tokenise
+        Splits transcripts into words.
+    """
+
+    recogniser: Recogniser | None
+    task: Task | None
+    lexicon: Lexicon
+    weights: Weights | None
+    tokenise: Callable[[str], list[str]]
+    seed: int = 0
+    device: str = "cpu"
+    _made: dict[tuple, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def connected(self) -> bool:
+        """Whether the speech is sentences, and not entries of a list."""
+        return not (self.task and self.task.isolated)
+
+    @property
+    def knows_sounds(self) -> bool:
+        """Whether there is a task, and a phone model that needs nothing more from the user."""
+        return bool(self.task and self.recogniser and self.recogniser.has_phone_model)
+
+    @property
+    def scale(self) -> float:
+        """The exponent of confusability, which goes inversely with the language weight."""
+        assert self.recogniser and self.weights
+        own = self.recogniser
+        return own.acoustic_scale * own.weights.lm_weight / self.weights.lm_weight
+
+    @property
+    def phone_model(self) -> PhoneModel:
+        assert self.recogniser
+        return self.recogniser.phone_model
+
+    def vocabulary(self, model: PhoneModel | None = None) -> Vocabulary:
+        """Return the task's words in the recogniser's units, or in those that `model` knows well."""
+        assert self.task
+        rewrites = model.info.get("rewrites", {}) if model else {}
+        if (key := ("vocabulary", *rewrites)) not in self._made:
+            self._made[key] = Vocabulary(self.task, replace(self.lexicon, rewrites=rewrites))
+        return self._made[key]
+
+    def confusability(
+        self, model: PhoneModel, scale: float | None = None, smoothing: float | None = None, top: int = 0
+    ) -> Confusability:
+        """Judge the task with a phone model, by default at the recogniser's scale."""
+        assert self.task
+        scale = self.scale if scale is None else scale
+        if (key := (model, scale, smoothing, top)) not in self._made:
+            self._made[key] = confusability(
+                model.to(self.device), self.task, self.vocabulary(model), scale, smoothing, top
+            )
+        return self._made[key]
+
+    @cached_property
+    def lexical_features(self) -> dict[str, float]:
+        features = asdict(self.weights) if self.weights else {}
+        if self.task:
+            features["smr_perplexity"] = lexical_measures(self.task).smr_perplexity
+        return features
+
+    @cached_property
+    def acoustic_features(self) -> dict[str, float]:
+        """SAWER from the default phone model, and at a third of its scale, as if in noise."""
+        if not (self.task and self.knows_sounds):
+            return {}
+        scales = {"sawer": self.scale, "blurred_sawer": self.scale / 3}
+        return {name: self.confusability(self.phone_model, s).sawer for name, s in scales.items()}
+
+    def observe(self, trial: Trial, rehearse: bool, settings: Mapping[str, Any]) -> Observation:
+        """Return a condition's features. `settings` are those of `CepstralDistance`."""
+        rehearsal = self.rehearsal(trial) if rehearse else None
+        observation, scores = self.hear(trial, rehearsal.probe if rehearsal else None, settings)
+        if rehearsal is None or scores is None:
+            return observation
+        rehearsed, weakest = rehearsal(scores)
+        return Observation(observation.features | rehearsed, observation.delay_ms, weakest)
+
+    def hear(
+        self, trial: Trial, probe: Probe | None, settings: Mapping[str, Any]
+    ) -> tuple[Observation, torch.Tensor | None]:
+        """Run through a condition's audio once, for its distances and the probe's frame scores."""
+        delays, scores, treble = [], {}, torch.zeros(2)
+
+        def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
+            for pair in pairs:
+                delays.append(pair.delay)
+                if len(delays) <= 20:
+                    treble.add_(_treble_and_total(pair.clean))
+                if self.recogniser and probe and pair.id in probe.frames:
+                    heard = pair.heard[max(pair.delay, 0) :]
+                    missing = max(-pair.delay, 0) / len(pair.clean)
+                    scores[pair.id] = self.recogniser.frame_scores(heard), missing
+                yield pair
+
+        distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
+        features = pooled_distances(noted(trial.pairs()), distance)
+        features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
+        delay_ms = 1000 * float(np.median(delays)) / SAMPLE_RATE
+        return Observation(features, delay_ms), probe.joined(scores) if probe else None
+
+    def rehearsal(self, trial: Trial) -> Rehearsal:
+        """Prepare, once for all conditions of the same speech, to rehearse the task."""
+        key = tuple(f"{recording.id} {recording.text}" for recording in trial.recordings)
+        if not (self.task and self.recogniser and self.recogniser.scores_frames and self.knows_sounds):
+            raise CannotRehearse("rehearsal needs a task, and an English --model that scores frames")
+        if key not in self._made:
+            probe = self.probe(trial)
+            self._made[key] = Rehearsal(
+                probe, self.phone_model, self.task, self.vocabulary(), self.scale, self.seed
+            )
+        return self._made[key]
+
+    def probe(self, trial: Trial) -> Probe:
+        """Align up to `PROBE_SECONDS` of a condition's clean speech."""
+        assert self.recogniser
+        utterances, samples = {}, 0
+        for at in np.random.default_rng(0).permutation(len(trial.recordings)):
+            recording = trial.recordings[at]
+            words = self.tokenise(recording.text or "")
+            if samples < PROBE_SECONDS * SAMPLE_RATE and words and all(map(self.lexicon.pronounce, words)):
+                wave = read_reference(recording)
+                if len(wave) <= _LONGEST_PROBE_UTTERANCE:
+                    utterances[recording.id] = self.recogniser.frame_scores(wave), words
+                    samples += len(wave)
+        return Probe(utterances, self.recogniser.topology, self.phone_model, self.lexicon)
+
+
+@torch.no_grad()
+def pooled_distances(pairs: Iterable[Pair], distance: CepstralDistance) -> dict[str, float]:
+    """Return `DISTANCES` over all frames of pairs, a batch at a time."""
+    device, total = distance.mfcc.dct.device, torch.zeros(3, 2, dtype=torch.float64)
+    for batch in _batches(pairs):
+        heard, clean = (pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True))
+        lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
+        total += distance.sums(heard.to(device), clean.to(device), lengths).sum(0).cpu()
+    return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=True))
+
+
+def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:
+    """Cut long recordings, to bound the memory, and gather short ones."""
+    batch: list[tuple[torch.Tensor, torch.Tensor]] = []
+    longest = 0
+    for pair in pairs:
+        signals = pair.in_step()
+        if pair.front_end:
+            signals = unlifter(signals[0]), unlifter(signals[1])
+        count = -(-len(pair.clean) // (_PIECE_SECONDS * SAMPLE_RATE))
+        for heard, clean in zip(*(x.tensor_split(count) for x in signals), strict=True):
+            if count > 1 and not clean.any():
+                continue
+            longest = max(longest, samples := len(pair.clean) // count)
+            if batch and longest * (len(batch) + 1) > _SAMPLES_AT_ONCE:
+                yield batch
+                batch, longest = [], samples
+            batch.append((heard, clean))
+    yield batch
+
+
+def _treble_and_total(wave: torch.Tensor) -> torch.Tensor:
+    """Return the energy above 5 kHz, which telephone and 8 kHz audio lack, and all the energy."""
+    start = max(int(wave.argmax()) - 2**16, 0)
+    part = wave[start : start + 2**17]
+    power = torch.fft.rfft(part * torch.hann_window(len(part))).abs().square()
+    return torch.stack([power[len(power) * 5 // 8 :].sum(), power.sum()])

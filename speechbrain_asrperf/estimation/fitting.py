@@ -1,0 +1,151 @@
+"""Fitting a calibration to measured rows, and cross-validating it."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from speechbrain_asrperf.acoustics.recogniser import same_recogniser
+from speechbrain_asrperf.distortion.cepstral import CepstralDistance
+from speechbrain_asrperf.errors import InputError, listing
+from speechbrain_asrperf.estimation.calibration import GUARDS, METHODS, interval_shape, method_of
+from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.progress import progress
+
+LEAST_ROWS = 4
+_ROWS_A_CONSTANT = 2
+_COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Form:
+    """The arguments of an `AccuracyEstimator`."""
+
+    measures: tuple[str, ...]
+    complexity: str | None = None
+    falling: bool = False
+
+    def estimator(self, recogniser: str = "") -> AccuracyEstimator:
+        settings = CepstralDistance().settings
+        return AccuracyEstimator(self.measures, self.complexity, self.falling, recogniser, settings)
+
+
+_ROOTS = ("sqrt(cd_speech)", "sqrt(cd_nonspeech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
+ARTICLE_FORMS = {
+    "article": Form(("cd_speech", "cd_nonspeech"), "smr_perplexity"),
+    "two-cds": Form(("cd_speech", "cd_nonspeech")),
+    "one-cd": Form(("cd_speech",)),
+    "one-cd-smr": Form(("cd_speech",), "smr_perplexity"),
+}
+OUR_FORMS = {
+    "root-cd": Form(_ROOTS[:1], falling=True),
+    "deltas": Form(_ROOTS, falling=True),
+    "deltas-smr": Form(_ROOTS, "smr_perplexity", falling=True),
+    "deltas-sawer": Form(_ROOTS, "blurred_sawer", falling=True),
+    "rehearsal": Form(("logit(rehearsed_sawer)",), falling=True),
+}
+FORMS = OUR_FORMS | ARTICLE_FORMS
+
+
+def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[AccuracyEstimator]:
+    """Fit the best form for each method, kind of task and kind of speech that the rows allow."""
+    if form is not None and form not in FORMS:
+        raise InputError(f"no form {form!r}. Choose from {listing(FORMS, len(FORMS))}.")
+    if not all(same_recogniser(row.recogniser, rows[0].recogniser) for row in rows):
+        names = sorted({row.recogniser for row in rows})
+        raise InputError(f"the rows are from several recognisers: {listing(names)}. Keep one.")
+    forms = OUR_FORMS if form is None else {form: FORMS[form]}
+    estimators = []
+    for connected, built_in, method in progress(
+        list(itertools.product((False, True), (False, True), METHODS[::-1])), "Fitting"
+    ):
+        group = [row for row in rows if row.connected == connected]
+        fitted = [
+            _validated(name, candidate, usable, built_in)
+            for name, candidate in forms.items()
+            if method_of(candidate.estimator()) == method
+            and (usable := _usable(group, candidate, built_in, chosen=form is not None))
+        ]
+        if fitted:  # A form that fits only a few of the rows would look better than it is.
+            most = max(one.notes["rows"] for one in fitted)
+            rivals = [one for one in fitted if one.notes["rows"] >= 0.8 * most]
+            estimators.append(min(rivals, key=lambda one: one.notes["rmse"]))
+    if not estimators:
+        raise InputError(
+            f"{len(rows)} rows are too few, or too alike, for {'this' if form else 'any'} form. "
+            f"Measure at least {LEAST_ROWS} conditions of one kind of task, from easy to hard; "
+            "20 give a useful fit. A form with a task measure needs --words or --lm in `measure`."
+        )
+    return estimators
+
+
+def fit_form(form: Form, rows: Sequence[Row], built_in: bool) -> AccuracyEstimator:
+    """Fit one form to rows that all have its inputs."""
+    estimator = form.estimator(rows[0].recogniser)
+    distortion, complexity = estimator.arguments(_columns(estimator, rows, built_in))
+    return estimator.fit(distortion, [row.accuracy for row in rows], complexity).requires_grad_(False)
+
+
+def estimates(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> np.ndarray:
+    """Return an estimator's accuracy for each row."""
+    return estimator.predict(_columns(estimator, rows, built_in)).numpy(force=True)
+
+
+def cross_validate(form: Form, rows: Sequence[Row], built_in: bool) -> np.ndarray:
+    """Estimate each row from a fit that saw neither its noise nor its task, if there are enough."""
+    noises = _folds([row.condition.noise for row in rows])
+    tasks = _folds([row.task for row in rows])
+    if not noises.any() and not tasks.any():
+        noises = np.argsort([row.accuracy for row in rows]).argsort() % min(len(rows), 5)
+    held_out = np.empty(len(rows))
+    for noise, task in set(zip(noises, tasks, strict=True)):
+        test = (noises == noise) & (tasks == task)
+        train = ((noises != noise) | ~noises.any()) & ((tasks != task) | ~tasks.any())
+        train = train if train.sum() >= max(3, len(rows) / 4) else ~test
+        train = train if train.sum() >= 3 else np.ones_like(train)
+        estimator = fit_form(form, list(itertools.compress(rows, train)), built_in)
+        held_out[test] = estimates(estimator, list(itertools.compress(rows, test)), built_in)
+    return held_out
+
+
+def _folds(labels: list[str | None]) -> np.ndarray:
+    names = sorted(set(labels), key=str)
+    return np.array([names.index(label) % 4 * (len(names) >= 4) for label in labels])
+
+
+def _columns(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> dict[str, list]:
+    inputs = [row.inputs(built_in) for row in rows]
+    return {name: [values[name] for values in inputs] for name in estimator.inputs}
+
+
+def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[Row]:
+    """Return the rows that have a form's inputs, or none if they cannot support it."""
+    names = form.estimator().inputs
+    rows = [row for row in rows if row.inputs(built_in).keys() >= set(names)]
+    constants = (2 + len(form.measures)) * (2 if form.complexity else 1)
+    simplest = chosen or constants == 3
+    if len(rows) < (LEAST_ROWS if simplest else _ROWS_A_CONSTANT * constants):
+        return []
+    one_task = form.complexity and len({row.features[form.complexity] for row in rows}) == 1
+    return [] if one_task and not chosen else rows
+
+
+def _validated(name: str, form: Form, rows: list[Row], built_in: bool) -> AccuracyEstimator:
+    estimator, held_out = fit_form(form, rows, built_in), cross_validate(form, rows, built_in)
+    errors = np.abs(held_out - [row.accuracy for row in rows])
+    inputs = [row.inputs(built_in) for row in rows]
+    guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
+    # The conformal quantile, which allows for a small sample.
+    share = min(1.0, _COVERAGE * (len(rows) + 1) / len(rows))
+    estimator.notes = {
+        "form": name,
+        "connected": rows[0].connected,
+        "built_in": built_in,
+        "rows": len(rows),
+        "rmse": float(np.sqrt((errors**2).mean())),
+        "interval": float(np.quantile(errors / interval_shape(held_out), share, method="higher")),
+        "guards": {guard: [min(values), max(values)] for guard, values in guarded.items()},
+    }
+    return estimator

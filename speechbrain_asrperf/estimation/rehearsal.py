@@ -1,0 +1,157 @@
+"""Rehearsal: recognising the task's words, spliced from the frame scores of a probe.
+
+The probe passes through the condition and the acoustic model once. Its phone segments are then
+spliced into a sample of the task's words, each of which competes with the whole vocabulary.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from speechbrain_asrperf.acoustics.extraction import align_words
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.confusability.competition import Competition
+from speechbrain_asrperf.confusability.frames import FrameScorer
+from speechbrain_asrperf.confusability.metrics import CELLS_AT_ONCE, default_smoothing
+from speechbrain_asrperf.confusability.vocabulary import Vocabulary
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.estimation.splicing import Splicer
+from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.task import Task
+
+_DRAWS = (512, 1024)  # For the largest vocabularies, and for small ones.
+_LEAST_COVERED = 0.5
+_WEAKEST = 5
+
+
+class CannotRehearse(InputError):
+    """The speech is no use as a probe for this task."""
+
+
+@dataclass(frozen=True)
+class WeakEntry:
+    """A word that fails early: how often in rehearsal, in percent, and what it is heard as."""
+
+    spoken: str
+    heard: str
+    error_rate: float
+
+
+class Probe:
+    """Clean speech, aligned with its transcripts.
+
+    Parameters
+    ----------
+    utterances
+        By ID, the frame scores of each clean utterance and its words.
+    """
+
+    def __init__(
+        self,
+        utterances: Mapping[str, tuple[torch.Tensor, Sequence[str]]],
+        topology: Topology,
+        model: PhoneModel,
+        lexicon: Lexicon,
+    ) -> None:
+        found = {key: align_words(s, topology, lexicon, w) for key, (s, w) in utterances.items()}
+        aligned = {key: alignment for key, alignment in found.items() if alignment}
+        if not aligned:
+            raise CannotRehearse("rehearsal needs speech with transcripts in the recogniser's words")
+        self.topology = topology
+        self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
+        self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
+        self.states = torch.from_numpy(np.concatenate([a.states for a in aligned.values()]))
+        self.clean = self.joined({key: (utterances[key][0], 0.0) for key in aligned})
+
+    def joined(self, scores: Mapping[str, tuple[torch.Tensor, float]]) -> torch.Tensor:
+        """Line degraded scores up with the clean frames, as log-posteriors.
+
+        Beside an utterance's scores stands the share of it that is missing at its start.
+        """
+        parts = []
+        for key, frames in self.frames.items():
+            heard, missing = scores[key]
+            parts.append(heard[(torch.arange(frames) - round(missing * frames)).clamp(0, len(heard) - 1)])
+        return torch.cat(parts).log_softmax(1)
+
+
+class Rehearsal:
+    """A sample of a task's words, spliced from a probe, to be recognised in any condition."""
+
+    def __init__(
+        self,
+        probe: Probe,
+        model: PhoneModel,
+        task: Task,
+        vocabulary: Vocabulary,
+        scale: float,
+        seed: int,
+    ) -> None:
+        self.probe, self._task, self._vocabulary, self._scale = probe, task, vocabulary, scale
+        generator, splicer = np.random.default_rng(seed), probe.splicer
+        ways = {w: [v for v in vocabulary.variants[w] if splicer.covers(v)] for w in vocabulary.said}
+        known = np.concatenate(list(vocabulary.said.values()))
+        tokens = known[[bool(ways[word]) for word in task.numbers[known]]]
+        if task.weights[tokens].sum() < _LEAST_COVERED * task.weights[known].sum():
+            raise CannotRehearse("the speech lacks sounds of most of the task's words")
+        self._known_share = task.weights[known].sum() / task.weights[task.is_word].sum()
+
+        draws = int(np.clip(2e7 / len(vocabulary.heard), *_DRAWS))
+        reach = task.weights[tokens].cumsum()  # Even steps give every word its fair share of draws.
+        self._tokens = tokens[np.searchsorted(reach, (np.arange(draws) + 0.5) / draws * reach[-1])]
+        self._words = task.numbers[self._tokens].tolist()
+        self._spliced = [
+            splicer.splice(ways[word][generator.integers(len(ways[word]))], task.isolated, generator)
+            for word in self._words
+        ]
+        self._competition = Competition(task, default_smoothing(task))
+        pauses = splicer.pause_states if task.isolated else []
+        self._scorer = FrameScorer(model, vocabulary.heard, pauses)
+
+    def __call__(self, scores: torch.Tensor) -> tuple[dict[str, float], list[WeakEntry]]:
+        """Return the features of a condition, and its weakest words, from `Probe.joined` scores."""
+        right, rivals, chances = self._recognise(scores)
+        features = {
+            "rehearsed_sawer": self._sawer(right),
+            "rehearsed_clean_sawer": self._clean_sawer,
+            "rehearsed_loss": float(-np.log(right.clip(min=1e-12)).mean()),
+        }
+        return features, self._weakest(right, rivals, chances)
+
+    @cached_property
+    def _clean_sawer(self) -> float:
+        return self._sawer(self._recognise(self.probe.clean)[0])
+
+    def _sawer(self, right: np.ndarray) -> float:
+        return float(100 * (1 - self._known_share * right.mean()))
+
+    def _recognise(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        order = np.argsort([len(frames) for frames in self._spliced], kind="stable")
+        size = max(64, CELLS_AT_ONCE // len(self._vocabulary.heard) // 64 * 64)
+        right, chances = np.empty((2, len(order)))
+        rivals = np.empty(len(order), np.int64)
+        for draws in np.split(order, range(size, len(order), size)):
+            paths = self._scorer(scores, [self._spliced[draw] for draw in draws])
+            c = self._vocabulary.confusions(paths, [self._words[draw] for draw in draws], self._scale)
+            outcome = self._competition(c.numpy(), list(self._tokens[draws, None]), top=1)
+            right[draws], rivals[draws] = outcome.right, outcome.rivals[:, 0]
+            chances[draws] = outcome.chances[:, 0]
+        return right, rivals, chances
+
+    def _weakest(self, right: np.ndarray, rivals: np.ndarray, chances: np.ndarray) -> list[WeakEntry]:
+        """Rank words by the errors that they cause, so that one unlucky draw does not lead."""
+        draws = defaultdict(list)
+        for draw, word in enumerate(self._words):
+            draws[word].append(draw)
+        names, weakest = self._vocabulary.words, []
+        for word in sorted(draws, key=lambda word: -(1 - right[draws[word]]).sum())[:_WEAKEST]:
+            votes = np.bincount(rivals[draws[word]], chances[draws[word]])
+            if votes.max() > 0:
+                error_rate = float(100 * (1 - right[draws[word]].mean()))
+                weakest.append(WeakEntry(names[word], names[votes.argmax()], error_rate))
+        return weakest

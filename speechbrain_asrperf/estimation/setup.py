@@ -1,0 +1,100 @@
+"""From a user's options to a recogniser at a task, and to its calibration."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from speechbrain_asrperf.acoustics.recogniser import Recogniser, Weights, same_recogniser
+from speechbrain_asrperf.acoustics.registry import load_recogniser
+from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
+from speechbrain_asrperf.errors import InputError, note
+from speechbrain_asrperf.estimation.calibration import Calibration
+from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.files import PathLike
+from speechbrain_asrperf.language.lexicon import Lexicon, read_lexicon
+from speechbrain_asrperf.language.task import general_english, read_task
+from speechbrain_asrperf.language.text import Tokeniser
+
+HOW_TO_CALIBRATE = (
+    "To calibrate, run `asrperf measure ... --out rows.csv` on about 20 conditions, then "
+    "`asrperf calibrate rows.csv --out calibration.json`, and pass --calibration calibration.json."
+)
+
+
+def device_of(options: Mapping[str, Any]) -> str:
+    """Return the device to compute on, once it is known to work."""
+    device = str(options.get("device", "cpu"))
+    try:
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"cannot compute on {device!r}: {cause} Use --device cpu.") from error
+    return device
+
+
+def seed_of(options: Mapping[str, Any]) -> int:
+    """Return the seed as NumPy takes it."""
+    return int(options.get("seed", 0)) % 2**64
+
+
+def recogniser_of(options: Mapping[str, Any]) -> Recogniser:
+    """Load the recogniser that the options name."""
+    return load_recogniser(options.get("model"), options.get("language"), device_of(options))
+
+
+def idle_listener(recogniser: Recogniser | None, options: Mapping[str, Any]) -> Listener:
+    """Set a recogniser up with its lexicon and weights, but no task. None is an outside one."""
+    keep_case, lexicon, weights = options.get("keep_case", False), Lexicon(), None
+    if recogniser is not None:
+        lexicon = recogniser.units.lexicon(recogniser.english, keep_case)
+        if "lexicon" in options:
+            added = read_lexicon(options["lexicon"], recogniser.topology.phones, keep_case)
+            lexicon = replace(lexicon, entries={**lexicon.entries, **added})
+        if not lexicon.entries and not lexicon.spell:
+            raise InputError(
+                f"the built-in dictionary is for English in ARPAbet, which {recogniser.name} does "
+                "not use. Pass its pronunciations with --lexicon."
+            )
+        own = vars(recogniser.weights)
+        weights = Weights(**{name: options.get(name, value) for name, value in own.items()})
+        if not (0 < weights.lm_weight <= 100 and math.fabs(weights.word_bonus) <= 50):
+            raise InputError("--lm-weight must lie in (0, 100], and --word-bonus within ±50")
+    tokenise = Tokeniser(lexicon, keep_case=keep_case)
+    return Listener(recogniser, None, lexicon, weights, tokenise, seed_of(options), device_of(options))
+
+
+def at_task(listener: Listener, options: Mapping[str, Any]) -> Listener:
+    """Give a listener the options' task. If they name none, that is its general model, if any."""
+    words, lm, text = (options.get(name) for name in ("words", "lm", "text"))
+    if words is None and lm is None:
+        if not (listener.recogniser and (lm := listener.recogniser.general_model)):
+            return listener
+        text = general_english()[1] if text is None else text
+    task = read_task(words, lm, text, options.get("keep_case", False), listener.lexicon)
+    if listener.recogniser and task.isolated:
+        listener.lexicon.require(task.model.words)
+    return replace(listener, task=task)
+
+
+def calibrated_recogniser(
+    options: Mapping[str, Any], path: PathLike | None
+) -> tuple[Recogniser | None, str, Calibration | None]:
+    """Return the recogniser (None for an outside one), its name and its calibration, if any.
+
+    A calibration given without a model says which recogniser is meant.
+    """
+    calibration = None if path is None else Calibration.load(path)
+    if calibration and "model" not in options and calibration.recogniser != DEFAULT_NAME:
+        return None, calibration.recogniser, calibration
+    recogniser = recogniser_of(options)
+    if calibration and not same_recogniser(calibration.recogniser, recogniser.name):
+        raise InputError(
+            f"{path} was fitted for {calibration.recogniser}, not for {recogniser.name}. "
+            + HOW_TO_CALIBRATE
+        )
+    if not (calibration := calibration or Calibration.shipped_for(recogniser.name)):
+        note(f"{recogniser.name} has no calibration, so nothing is predicted. {HOW_TO_CALIBRATE}")
+    return recogniser, recogniser.name, calibration

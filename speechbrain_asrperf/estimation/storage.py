@@ -1,0 +1,29 @@
+"""The calibration file: versioned JSON with one recogniser's estimators."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.files import PathLike, check_format, read_json, write_json
+
+FORMAT_VERSION = 1
+
+
+def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:
+    """Write a calibration. `settings` are those of the cepstral features."""
+    header = {"format": "asrperf-calibration", "version": FORMAT_VERSION}
+    write_json(path, header | {"recogniser": recogniser, "features": settings, "estimators": estimators})
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
+    """Yield the recogniser, settings and estimators. A fault in using them blames the file."""
+    document = read_json(path, parse_constant=str)  # NaN must not pass for a number.
+    check_format(path, document, "calibration", FORMAT_VERSION)
+    try:
+        if not document["estimators"]:
+            raise ValueError("it has no estimators")
+        yield str(document["recogniser"]), dict(document["features"]), document["estimators"]
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"the calibration {path} is damaged: {error!r}") from error
