@@ -40,7 +40,7 @@ def add_speech(
         scores = None if missing else recogniser.frame_scores(wave)
         total, unknown = total + 1, unknown | dict.fromkeys(missing)
         if scores is not None and (found := align_words(scores, recogniser.topology, lexicon, words)):
-            statistics.add_utterance(scores, found)
+            statistics.add(statistics.sum_utterance(scores, found))
         else:
             failed += 1
     message = f"{failed} of {total} utterances could not be aligned with their transcripts."

@@ -1,7 +1,8 @@
 """Estimating κ and the transitions from frames whose states are known."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.alignment import Alignment
@@ -20,6 +21,18 @@ def check_choice(measure: str, compression: str) -> None:
     for choice, known in ((measure, MEASURES), (compression, COMPRESSIONS)):
         if choice not in known:
             raise InputError(f"{choice!r} is not one of {listing(known)}")
+
+
+class Sums(NamedTuple):
+    """Sums ``(states, all states)`` over some frames, for just the states that they were in.
+
+    `runs` has two rows: each state that an utterance passed through, and for how many frames.
+    """
+
+    states: torch.Tensor
+    values: torch.Tensor
+    weights: torch.Tensor
+    runs: np.ndarray | None = None
 
 
 class FrameStatistics:
@@ -43,29 +56,34 @@ class FrameStatistics:
         self.weights, self.frames, self.visits = torch.zeros(3, topology.size, dtype=torch.float64)
         self.skips = torch.zeros(2, dtype=torch.float64)  # Taken, and not taken.
 
-    def add_frames(self, scores: torch.Tensor, states: torch.Tensor, drawn: bool = False) -> None:
-        """Add scores ``(frames, states)`` of real frames, or of frames `drawn` from their state."""
-        posteriors = scores.double().log_softmax(1).clamp(min=LEAST_LOG_KAPPA)
+    def sum_frames(self, scores: torch.Tensor, states: torch.Tensor, drawn: bool = False) -> Sums:
+        """Sum the scores ``(frames, states)`` of real frames, or of frames `drawn` from a state."""
+        values = scores.double().log_softmax(1).clamp(min=LEAST_LOG_KAPPA)
         if self.measure == "cross-entropy" and not drawn:
-            self.sums += posteriors.exp().T @ posteriors
-            self.weights += posteriors.exp().sum(0)
-            return
-        values = posteriors
+            shares = values.exp()
+            rows = (shares.sum(0) > 1e-3).nonzero()[:, 0]
+            return Sums(rows, (shares[:, rows].T @ values).float(), shares[:, rows].sum(0))
         if self.measure == "dominance":
-            values = (posteriors >= posteriors.gather(1, states[:, None])).double()
+            values = (values >= values.gather(1, states[:, None])).double()
         elif self.measure == "decoder":
-            values = posteriors.exp()
-        self.sums.index_add_(0, states, values)
-        self.weights += states.bincount(minlength=self.topology.size)
+            values = values.exp()
+        rows, row_of_frame, counts = states.unique(return_inverse=True, return_counts=True)
+        sums = values.new_zeros(len(rows), values.shape[1]).index_add_(0, row_of_frame, values)
+        return Sums(rows, sums.float(), counts)
 
-    def add_utterance(self, scores: torch.Tensor, alignment: Alignment) -> None:
-        """Add the frames of an aligned utterance, and count its transitions."""
-        states, size = torch.from_numpy(alignment.states), self.topology.size
-        self.add_frames(scores, states)
-        runs, lengths = (torch.from_numpy(alignment.segments) * size + states).unique_consecutive(
-            return_counts=True
-        )
-        runs = runs % size
+    def sum_utterance(self, scores: torch.Tensor, alignment: Alignment) -> Sums:
+        """Sum the frames of an aligned utterance, and note how long it stayed in each state."""
+        starts = np.flatnonzero(np.diff([alignment.segments, alignment.states], prepend=-1).any(0))
+        runs = np.stack([alignment.states[starts], np.diff(starts, append=len(scores))])
+        return self.sum_frames(scores, torch.from_numpy(alignment.states))._replace(runs=runs)
+
+    def add(self, sums: Sums) -> None:
+        """Add what `sum_frames` or `sum_utterance` returned."""
+        self.sums[sums.states] += sums.values
+        self.weights[sums.states] += sums.weights
+        if sums.runs is None:
+            return
+        runs, lengths = torch.from_numpy(sums.runs)
         if self.topology.blank is not None:
             blank = runs == self.topology.index[self.topology.blank]
             inside = ~blank
@@ -75,7 +93,7 @@ class FrameStatistics:
             optional = blank[1:-1] & (runs[2:] != runs[:-2])
             self.skips += torch.stack([direct.sum(), optional.sum()])
         self.frames.index_add_(0, runs, lengths.double())
-        self.visits += runs.bincount(minlength=size)
+        self.visits += runs.bincount(minlength=self.topology.size)
 
     def rare_phones(self, least: int = 1) -> list[str]:
         """Return the phones that were aligned fewer than `least` times."""

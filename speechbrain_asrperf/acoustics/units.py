@@ -10,6 +10,7 @@ from typing import Any
 import pocketsphinx
 
 from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation, is_arpabet, read_lexicon
 from speechbrain_asrperf.language.text import fold
 
@@ -63,14 +64,19 @@ class Units:
         spaces = [space for space in _SPACES if space in self.symbols]
         return tuple(spaces[:1]) if self.kind == "letters" else ()
 
-    def lexicon(self, english: bool, keep_case: bool = False) -> Lexicon:
-        """Return the model's own pronunciations. English ARPAbet has pocketsphinx's dictionary."""
+    def lexicon(self, english: bool, keep_case: bool = False, added: PathLike | None = None) -> Lexicon:
+        """Return the model's own pronunciations, with those of the file `added` in their place.
+
+        An English model in ARPAbet that has none gets pocketsphinx's dictionary.
+        """
         entries: dict[str, list[Pronunciation]] = {}
         if english and not self.entries and self.kind == "phones" and self.look_english:
             path = Path(pocketsphinx.get_model_path("en-us/cmudict-en-us.dict"))
             entries = read_lexicon(path, self.symbols, strict=False)
         for word, variants in self.entries.items():
             entries.setdefault(fold(word, keep_case), []).extend(map(tuple, variants))
+        if added is not None:
+            entries |= read_lexicon(added, self.symbols, keep_case)
         if self.kind == "phones":
             return Lexicon(entries)
         encode: Any = tuple

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from speechbrain_asrperf.api.extraction import phone_model_of
-from speechbrain_asrperf.api.options import TaskOptions, given
+from speechbrain_asrperf.options import TaskOptions, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.confusability.metrics import Confusion
 from speechbrain_asrperf.errors import InputError

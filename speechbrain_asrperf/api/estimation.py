@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from speechbrain_asrperf.api.options import AudioOptions, Options, given
+from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup

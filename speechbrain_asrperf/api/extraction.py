@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.api.options import ModelOptions, given
+from speechbrain_asrperf.options import ModelOptions, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from speechbrain_asrperf.acoustics.recogniser import Decode
-from speechbrain_asrperf.api.options import Options, given
+from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError, listing, note

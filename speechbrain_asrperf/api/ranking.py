@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from speechbrain_asrperf.api.extraction import phone_model_of
-from speechbrain_asrperf.api.options import ModelOptions, given
+from speechbrain_asrperf.options import ModelOptions, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import InputError, collecting_notes, listing, note

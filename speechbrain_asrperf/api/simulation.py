@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import soundfile
 
-from speechbrain_asrperf.api.options import Options, given
+from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, to_pcm
 from speechbrain_asrperf.audio.manifest import LABELS

@@ -14,7 +14,7 @@ from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.files import PathLike
-from speechbrain_asrperf.language.lexicon import Lexicon, read_lexicon
+from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import general_english, read_task
 from speechbrain_asrperf.language.text import Tokeniser
 
@@ -49,10 +49,7 @@ def idle_listener(recogniser: Recogniser | None, options: Mapping[str, Any]) -> 
     """Set a recogniser up with its lexicon and weights, but no task. None is an outside one."""
     keep_case, lexicon, weights = options.get("keep_case", False), Lexicon(), None
     if recogniser is not None:
-        lexicon = recogniser.units.lexicon(recogniser.english, keep_case)
-        if "lexicon" in options:
-            added = read_lexicon(options["lexicon"], recogniser.topology.phones, keep_case)
-            lexicon = replace(lexicon, entries={**lexicon.entries, **added})
+        lexicon = recogniser.units.lexicon(recogniser.english, keep_case, options.get("lexicon"))
         if not lexicon.entries and not lexicon.spell:
             raise InputError(
                 f"the built-in dictionary is for English in ARPAbet, which {recogniser.name} does "

@@ -75,7 +75,7 @@ class SphinxRecogniser(Recogniser):
             raise InputError("the empirical measure needs transcribed speech. Pass --speech.")
         if speech is None or measure == "cross-entropy":
             features, states = self._mixtures.draw(_DRAWS_A_STATE)
-            statistics.add_frames(self._mixtures(features), states, drawn=True)
+            statistics.add(statistics.sum_frames(self._mixtures(features), states, drawn=True))
         else:
             extraction.add_speech(statistics, self, lexicon, speech)
             info |= extraction.coverage(statistics, self.units)
