@@ -46,18 +46,26 @@ class Mfcc(torch.nn.Module):
             "preemphasis": preemphasis,
         }
         self.frame, self.hop = round(frame_s * sample_rate), round(hop_s * sample_rate)
-        # The same boost in the speech band at any rate.
-        self.preemphasis = preemphasis = preemphasis ** (SAMPLE_RATE / sample_rate)
+        self.preemphasis = preemphasis ** (SAMPLE_RATE / sample_rate)
+        hertz = torch.fft.rfftfreq(self.frame, 1 / sample_rate)
+
+        def boost(coefficient: float, rate: int) -> torch.Tensor:
+            return 1 + coefficient**2 - 2 * coefficient * (2 * torch.pi * hertz / rate).cos()[:, None]
+
         filters = torchaudio.functional.melscale_fbanks(
-            self.frame // 2 + 1, low_hz, high_hz, n_mels, sample_rate, norm="slaney"
+            len(hertz), low_hz, high_hz, n_mels, sample_rate, norm="slaney"
         )
-        self.register_buffer("window", torch.hamming_window(self.frame), persistent=False)
-        self.register_buffer("filters", filters, persistent=False)
-        dct = torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho")
-        self.register_buffer("dct", dct, persistent=False)
-        boost = torch.fft.rfft(torch.tensor([1, -preemphasis]), self.frame).abs().square()
-        weights = (filters > 0).sum(0) / (boost @ filters)
-        self.register_buffer("band_weights", weights / weights.sum(), persistent=False)
+        weights = (filters > 0).sum(0) / (boost(preemphasis, SAMPLE_RATE) * filters).sum(0)
+        # At any rate, the net pre-emphasis is the one at 16 kHz.
+        filters *= boost(preemphasis, SAMPLE_RATE) / boost(self.preemphasis, sample_rate)
+        buffers = {
+            "window": torch.hamming_window(self.frame),
+            "filters": filters,
+            "dct": torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho"),
+            "band_weights": weights / weights.sum(),
+        }
+        for name, tensor in buffers.items():
+            self.register_buffer(name, tensor, persistent=False)
 
     def mel_power(self, waves: torch.Tensor) -> torch.Tensor:
         """Return the mel spectra ``(batch, frames, n_mels)`` of waveforms ``(batch, time)``."""

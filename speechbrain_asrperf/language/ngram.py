@@ -52,10 +52,13 @@ class BackoffModel:
         while (order := len(self.levels)) < len(pending):
             new = pending[order]
             context = self.find(new.words[:, :-1])
-            if (context < 0).any():
-                # Pruning can drop a history and keep its successors. Restore it, changing nothing.
+            ending = self.find(new.words[:, 1:])
+            missing = np.vstack([new.words[context < 0, :-1], new.words[ending < 0, 1:]])
+            if len(missing):
+                # Pruning can drop the start or the end of an n-gram that it keeps. Our table needs
+                # the one and KenLM the other, so they are restored as backing off would give them.
                 self.levels.pop()
-                pending[order - 1] = self._extended(pending[order - 1], new.words[context < 0, :-1])
+                pending[order - 1] = self._extended(pending[order - 1], missing)
                 continue
             key, first = np.unique(context * len(words) + new.words[:, -1], return_index=True)
             self.levels.append(Level(key, new.log_prob[first], new.backoff[first]))
