@@ -20,7 +20,7 @@ class Point:
     condition: Condition
 
     def trial(self, recordings, use: str = "truth") -> Trial:
-        """Put `recordings` in this point's condition, with the half of the noise meant for `use`."""
+        """Put `recordings` in this point's condition, with the half of its noise for `use`."""
         c = self.condition
         (trial,) = simulated_trials(
             Speech(recordings),

@@ -149,7 +149,7 @@ def _distractors(side: str, kind: str, spoken: list[str], draw: random.Random) -
     words = _common_words(side)
     if kind == "phrases":
         last = [w for w in words[:3000] if _length(w) > 1]
-        return [f"{entry.rpartition(' ')[0]} {draw.choice(last)}" for entry in spoken * 4]
+        return [f"{entry.rpartition(' ')[0]} {draw.choice(last)}".strip() for entry in spoken * 4]
     if kind == "close":
         sounds = [lexicon().entries[word][0] for word in words]
         nearest = [

@@ -42,7 +42,9 @@ class Corpus:
                 if row["speaker"] in SPLIT["speakers"][group][side]:
                     key = row["path"].removesuffix(".flac").replace("/", "_")
                     text, labels = " ".join(Tokeniser()(row["text"])), {"speaker": row["speaker"]}
-                    recordings[key] = Recording(key, Clip(folder / row["path"]), text, labels=labels)
+                    recordings[key] = Recording(
+                        key, Clip(folder / row["path"]), text, labels=labels
+                    )
         return list(recordings.values())
 
     def noise(self, name: str) -> torch.Tensor:
@@ -52,7 +54,7 @@ class Corpus:
         return read_audio(next(self.folder.glob(f"rooms/{name}.*")))
 
     def sentences(self, text: str) -> list[list[str]]:
-        """Return the sentences of a text, named as in the split: ``meetings`` or ``novels:1-99``."""
+        """Return a text's sentences. It is named as in the split, such as ``novels:1-99``."""
         name, _, span = text.partition(":")
         lines = read_text(self.folder / "text" / f"{name}.txt").splitlines()
         if span:

@@ -22,7 +22,9 @@ def start() -> tuple[dict, dict]:
         hparams = load_hyperpyyaml(stream, overrides)
         if hparams["quick"]:
             stream.seek(0)
-            hparams = load_hyperpyyaml(stream, hparams["quick_overrides"] | yaml.safe_load(overrides))
+            hparams = load_hyperpyyaml(
+                stream, hparams["quick_overrides"] | yaml.safe_load(overrides)
+            )
     sb.create_experiment_directory(hparams["output_folder"], path, overrides)
     return hparams, run_opts
 

@@ -10,7 +10,9 @@ from speechbrain_asrperf.errors import InputError
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-def load_pretrained(source: str, interface_for: Callable[[dict[str, Any]], type], device: str) -> Any:
+def load_pretrained(
+    source: str, interface_for: Callable[[dict[str, Any]], type], device: str
+) -> Any:
     """Return the model in the inference interface that `interface_for` picks from its hparams.
 
     The model's YAML runs code, as it does everywhere in SpeechBrain.

@@ -19,7 +19,7 @@ def tone_speech(outputs, frames_each=2):
 
 
 class ToneEncoder(torch.nn.Module):
-    """Output k listens to bin 4 + k, and a little to its neighbours, which makes them confusable."""
+    """Output k listens to bin 4 + k, and a little to its neighbours, so they are confusable."""
 
     def __init__(self, outputs):
         super().__init__()
@@ -44,7 +44,9 @@ class Halving(torch.nn.Module):
 def write_model(folder, yaml, loadables="{}", **checkpoints):
     folder.mkdir(parents=True, exist_ok=True)
     pretrainer = "pretrainer: !new:speechbrain.utils.parameter_transfer.Pretrainer\n  loadables: "
-    (folder / "hyperparams.yaml").write_text(textwrap.dedent(yaml) + pretrainer + loadables, encoding="utf-8")
+    (folder / "hyperparams.yaml").write_text(
+        textwrap.dedent(yaml) + pretrainer + loadables, encoding="utf-8"
+    )
     for name, module in checkpoints.items():
         torch.save(module.state_dict(), folder / f"{name}.ckpt")
     return folder
@@ -69,11 +71,15 @@ def ctc_model(folder, labels, blank):
 
 
 def piece_model(folder, lines, head="loaded"):
-    """Write an EncoderDecoderASR over word pieces. Its CTC head is `loaded`, `unloaded` or absent."""
+    """Write an EncoderDecoderASR over word pieces. Its CTC head may be absent or unloaded."""
     folder.mkdir(parents=True)
     with (folder / "tokenizer.ckpt").open("wb") as stream:
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(lines), model_writer=stream, vocab_size=60, model_type="bpe", minloglevel=3
+            sentence_iterator=iter(lines),
+            model_writer=stream,
+            vocab_size=60,
+            model_type="bpe",
+            minloglevel=3,
         )
     identity = torch.nn.Linear(60, 60, bias=False)
     torch.nn.init.eye_(identity.weight)
@@ -85,7 +91,9 @@ def piece_model(folder, lines, head="loaded"):
           encoder: !new:tests.models.ToneEncoder [60]
           decoder: !new:torch.nn.Identity
     """
-    loadables = "{tokenizer: !ref <tokenizer>" + ", ctc_lin: !ref <ctc_lin>" * (head == "loaded") + "}"
+    loadables = (
+        "{tokenizer: !ref <tokenizer>" + ", ctc_lin: !ref <ctc_lin>" * (head == "loaded") + "}"
+    )
     write_model(folder, yaml.rstrip(" "), loadables, ctc_lin=identity)
     return sentencepiece.SentencePieceProcessor(model_file=str(folder / "tokenizer.ckpt"))
 

@@ -27,7 +27,9 @@ EN_US = pocketsphinx.get_model_path("en-us/en-us")
 
 def test_frame_scores_are_those_of_pocketsphinx(sentences, tmp_path):
     wave, text = sentences[0]
-    decoder = pocketsphinx.Decoder(lm=None, compallsen=True, senlogdir=str(tmp_path), loglevel="FATAL")
+    decoder = pocketsphinx.Decoder(
+        lm=None, compallsen=True, senlogdir=str(tmp_path), loglevel="FATAL"
+    )
     decoder.set_align_text(text)
     decoder.start_utt()
     decoder.process_raw(to_pcm(wave).tobytes(), full_utt=True)
@@ -44,7 +46,9 @@ def test_default_kappa_knows_phonetics():
     model = load_phone_model()
 
     def kappa(spoken, heard):
-        return model.log_kappa[3 * model.phones.index(spoken) + 1, 3 * model.phones.index(heard) + 1]
+        return model.log_kappa[
+            3 * model.phones.index(spoken) + 1, 3 * model.phones.index(heard) + 1
+        ]
 
     assert kappa("M", "N") > kappa("M", "S") and kappa("S", "Z") > kappa("S", "AA")
     assert (model.log_kappa.diagonal() == 0).all() and model.log_kappa.max() == 0
@@ -140,25 +144,33 @@ def test_frame_scorer_matches_a_plain_viterbi(kind, pauses):
 
     result = FrameScorer(model, heard, pauses)(torch.tensor(scores).float(), utterances)
 
-    np.testing.assert_allclose(result, [[viterbi(u, w) for w in heard] for u in utterances], atol=1e-4)
+    np.testing.assert_allclose(
+        result, [[viterbi(u, w) for w in heard] for u in utterances], atol=1e-4
+    )
 
 
 def test_a_saved_model_stands_in_for_its_recogniser(tmp_path, sentences, refusal):
     saved = tmp_path / "en-us.phones"
     extract(saved)
     assert confusions(model=saved, words=WORDS) == confusions(words=WORDS)
-    assert "cannot decode" in refusal("measure", "--model", saved, "--words", ROOT / "scripts" / "probe_words.txt")
+    assert "cannot decode" in refusal(
+        "measure", "--model", saved, "--words", ROOT / "scripts" / "probe_words.txt"
+    )
 
     result = extract(saved, speech=sentences[:2])
     assert result.measure == "empirical" and "OY" in result.unseen and "'OY'" in result.warnings[0]
 
 
 def test_loading_runs_no_code(tmp_path):
-    header = np.frombuffer(json.dumps({"format": "asrperf-phone-model", "version": 1}).encode(), np.uint8)
+    header = np.frombuffer(
+        json.dumps({"format": "asrperf-phone-model", "version": 1}).encode(), np.uint8
+    )
     np.savez(tmp_path / "pickled.npz", header=np.array([header], object))
     with pytest.raises(InputError, match="allow_pickle=False"):
         PhoneModel.load(tmp_path / "pickled.npz")
-    np.savez(tmp_path / "newer.npz", header=np.frombuffer(header.tobytes().replace(b"1", b"9"), np.uint8))
+    np.savez(
+        tmp_path / "newer.npz", header=np.frombuffer(header.tobytes().replace(b"1", b"9"), np.uint8)
+    )
     with pytest.raises(InputError, match="version 9"):
         PhoneModel.load(tmp_path / "newer.npz")
 
@@ -169,7 +181,9 @@ def test_damaged_phone_models_are_refused(tmp_path):
     data = path.read_bytes()
     for _ in range(300):
         at = draw.randrange(len(data))
-        path.write_bytes(data[:at] + draw.randbytes(draw.randrange(3)) + data[at + draw.choice([1, 1, 9999]) :])
+        path.write_bytes(
+            data[:at] + draw.randbytes(draw.randrange(3)) + data[at + draw.choice([1, 1, 9999]) :]
+        )
         try:
             assert torch.equal(PhoneModel.load(path).log_kappa, model.log_kappa)
         except InputError as error:
@@ -181,12 +195,20 @@ def test_an_ipa_phone_set(tmp_path, refusal):
     log_kappa = -8 * (1 - torch.eye(7))
     log_kappa[0, 1] = -1
     PhoneModel(phones, torch.full((7, 1), 0.5), log_kappa).save(model := tmp_path / "de.npz")
-    lexicon = write_lines(tmp_path / "de.dict", ["schön ʃ øː n", "Sön S øː n", "sen s øː n", "na n a1", "nah n a"])
+    lexicon = write_lines(
+        tmp_path / "de.dict", ["schön ʃ øː n", "Sön S øː n", "sen s øː n", "na n a1", "nah n a"]
+    )
     words = write_lines(tmp_path / "words.txt", ["SCHO\u0308N", "sön", "sen", "na", "nah"])
 
     result = confusions(model=model, lexicon=lexicon, words=words)
 
-    assert (result.pairs[0].spoken, result.pairs[0].heard, result.homophones) == ("schön", "sön", [])
+    assert (result.pairs[0].spoken, result.pairs[0].heard, result.homophones) == (
+        "schön",
+        "sön",
+        [],
+    )
     assert "--lexicon" in refusal("confusions", "--model", model, "--words", words)
     assert "--words" in refusal("confusions", "--model", model, "--lexicon", lexicon)
-    assert "--speech" in refusal("estimate", "--model", model, "--lexicon", lexicon, "--words", words)
+    assert "--speech" in refusal(
+        "estimate", "--model", model, "--lexicon", lexicon, "--words", words
+    )

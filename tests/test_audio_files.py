@@ -19,7 +19,9 @@ BAD_MANIFESTS = {
     "missing_audio.csv": "'utt2' is missing: no such file 'noisy/utt9.wav'",
     "no_header.csv": "has no header",
 }
-GOOD_MANIFESTS = sorted({path.name for path in (INPUTS / "manifest").iterdir()} - BAD_MANIFESTS.keys())
+GOOD_MANIFESTS = sorted(
+    {path.name for path in (INPUTS / "manifest").iterdir()} - BAD_MANIFESTS.keys()
+)
 
 
 @pytest.fixture
@@ -45,7 +47,8 @@ def test_manifest_quirks_change_nothing(name, folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [*BAD_MANIFESTS.items(), ("data_root.csv", "data_root"), ("data_root.json", "data_root")]
+    ("name", "cause"),
+    [*BAD_MANIFESTS.items(), ("data_root.csv", "data_root"), ("data_root.json", "data_root")],
 )
 def test_bad_manifests(name, cause, folder):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
@@ -54,11 +57,16 @@ def test_bad_manifests(name, cause, folder):
 
 def test_start_and_stop_count_samples(folder):
     manifest = write_lines(folder / "cut.csv", ["ID,wav,start,stop", "a,clean/utt1.wav,100,900"])
-    assert torch.equal(read_audio(read_manifest(manifest)[0].clean), read_audio(folder / "clean/utt1.wav")[100:900])
+    assert torch.equal(
+        read_audio(read_manifest(manifest)[0].clean), read_audio(folder / "clean/utt1.wav")[100:900]
+    )
 
 
 def test_labels_split_pairs_into_conditions(folder, run):
-    rows = [f"utt{n},clean/utt{n}.wav,noisy/utt{n}.wav,fan,{snr}" for n, snr in ((1, 5), (2, -5), (3, 5.0))]
+    rows = [
+        f"utt{n},clean/utt{n}.wav,noisy/utt{n}.wav,fan,{snr}"
+        for n, snr in ((1, 5), (2, -5), (3, 5.0))
+    ]
     manifest = write_lines(folder / "labelled.csv", ["ID,clean_wav,noisy_wav,noise,snr", *rows])
 
     result = run("estimate", "--manifest", manifest, "--words", INPUTS / "words/clean.txt")
@@ -67,11 +75,13 @@ def test_labels_split_pairs_into_conditions(folder, run):
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    cells = {"a": "=cmd|' /c calc'!A0", "b": "-ish, \"so\"", "c": -5.0, "d": "'em"}
+    cells = {"a": "=cmd|' /c calc'!A0", "b": '-ish, "so"', "c": -5.0, "d": "'em"}
     write_table(tmp_path / "t.csv", list(cells), [cells])
 
     assert (tmp_path / "t.csv").read_text().splitlines()[1].startswith("'=cmd")
-    assert read_table(tmp_path / "t.csv") == [(2, {key: str(value) for key, value in cells.items()})]
+    assert read_table(tmp_path / "t.csv") == [
+        (2, {key: str(value) for key, value in cells.items()})
+    ]
 
 
 class TestPairs:
@@ -83,8 +93,15 @@ class TestPairs:
     def judge(self, clean=None, noisy=None, rates=(16000, 16000), subtype="FLOAT", suffix="wav"):
         shutil.rmtree(self.folder / "noisy", ignore_errors=True)
         write(self.folder / "clean" / "a.wav", self.clean if clean is None else clean, rates[0])
-        write(self.folder / "noisy" / f"a.{suffix}", self.noisy if noisy is None else noisy, rates[1], subtype)
-        self.result = estimate(clean=self.folder / "clean", noisy=self.folder / "noisy", words=["on", "off"])
+        write(
+            self.folder / "noisy" / f"a.{suffix}",
+            self.noisy if noisy is None else noisy,
+            rates[1],
+            subtype,
+        )
+        self.result = estimate(
+            clean=self.folder / "clean", noisy=self.folder / "noisy", words=["on", "off"]
+        )
         (condition,) = self.result.conditions
         return condition.cd_speech, condition.cd_nonspeech
 
@@ -96,7 +113,9 @@ class TestPairs:
         assert any(f"delay of {ms} ms" in warning for warning in self.result.warnings)
 
     def test_a_little_shorter_is_cut(self):
-        assert self.judge(noisy=self.noisy[:-500]) == self.judge(self.clean[:-500], self.noisy[:-500])
+        assert self.judge(noisy=self.noisy[:-500]) == self.judge(
+            self.clean[:-500], self.noisy[:-500]
+        )
 
     def test_much_shorter_names_both_lengths(self):
         with pytest.raises(InputError, match=f"16000 samples.*{len(self.clean)}"):
@@ -104,11 +123,16 @@ class TestPairs:
 
     @pytest.mark.parametrize("rates", [(44100, 44100), (16000, 48000)])
     def test_other_sample_rates(self, rates):
-        waves = (scipy.signal.resample_poly(x, r, 16000) for x, r in zip((self.clean, self.noisy), rates, strict=True))
+        waves = (
+            scipy.signal.resample_poly(x, r, 16000)
+            for x, r in zip((self.clean, self.noisy), rates, strict=True)
+        )
         assert self.judge(*waves, rates) == pytest.approx(self.judge(), rel=0.02)
 
     def test_narrow_band_is_reported_and_not_trusted(self):
-        self.judge(*(scipy.signal.resample_poly(x, 1, 2) for x in (self.clean, self.noisy)), (8000, 8000))
+        self.judge(
+            *(scipy.signal.resample_poly(x, 1, 2) for x in (self.clean, self.noisy)), (8000, 8000)
+        )
         assert any("above 4000 Hz is missing" in warning for warning in self.result.warnings)
         assert self.result.conditions[0].in_range is False
 
@@ -138,7 +162,9 @@ class TestPairs:
         assert self.judge(noisy=gain * self.noisy) == pytest.approx(self.judge(), rel=1e-6)
 
     def test_a_long_recording_is_like_its_parts(self):
-        assert self.judge(self.clean.repeat(45), self.noisy.repeat(45)) == pytest.approx(self.judge(), rel=0.03)
+        assert self.judge(self.clean.repeat(45), self.noisy.repeat(45)) == pytest.approx(
+            self.judge(), rel=0.03
+        )
 
 
 def test_unreadable_audio_gives_the_command_that_converts_it(tmp_path):

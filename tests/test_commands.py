@@ -31,22 +31,45 @@ def task(tmp_path, spoken_words):
 
 
 def test_the_example_runs_from_anywhere(tmp_path):
-    command = [sys.executable, "-c", "import speechbrain_asrperf.cli.main as m; m.main()", "estimate", "--json"]
-    result = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+    command = [
+        sys.executable,
+        "-c",
+        "import speechbrain_asrperf.cli.main as m; m.main()",
+        "estimate",
+        "--json",
+    ]
+    result = json.loads(
+        subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    )
 
     accuracies = [condition["accuracy"] for condition in result["conditions"]]
-    assert accuracies == sorted(accuracies, reverse=True) and accuracies[0] > 80 > 50 > accuracies[-1]
+    assert (
+        accuracies == sorted(accuracies, reverse=True) and accuracies[0] > 80 > 50 > accuracies[-1]
+    )
     assert all(c["low"] < c["accuracy"] < c["high"] and c["in_range"] for c in result["conditions"])
     assert (result["recogniser"], result["calibration"]) == ("pocketsphinx/en-us", "built-in")
 
 
 def test_every_combination_and_the_same_seed_the_same_result(run, task):
-    arguments = ["estimate", *task, "--noise", "hum", "--noise", "white", "--snr", "-5,clean", "--denoiser", "none,wiener"]
+    arguments = [
+        "estimate",
+        *task,
+        "--noise",
+        "hum",
+        "--noise",
+        "white",
+        "--snr",
+        "-5,clean",
+        "--denoiser",
+        "none,wiener",
+    ]
 
     first, again, other = (run(*arguments, "--seed", seed) for seed in (1, 1, 2))
 
     assert [(c["noise"], c["snr"], c["denoiser"]) for c in first["conditions"]] == [
-        (*noise, denoiser) for noise in (("hum", -5), (None, None), ("white", -5)) for denoiser in ("none", "wiener")
+        (*noise, denoiser)
+        for noise in (("hum", -5), (None, None), ("white", -5))
+        for denoiser in ("none", "wiener")
     ]
     assert first == again != other
 
@@ -63,9 +86,22 @@ def test_the_method_follows_the_inputs(sentences):
 @pytest.mark.parametrize("method", ["rehearsal", "cepstral"])
 def test_close_words_are_harder_than_distinct_ones(method):
     close = ["bat", "cat", "hat", "pat", "fat", "bet", "pet", "cap", "tap", "tat"]
-    apart = ["elephant", "umbrella", "motorcycle", "strawberry", "photograph", "chocolate", "yesterday", "computer", "november", "dinosaur"]
+    apart = [
+        "elephant",
+        "umbrella",
+        "motorcycle",
+        "strawberry",
+        "photograph",
+        "chocolate",
+        "yesterday",
+        "computer",
+        "november",
+        "dinosaur",
+    ]
 
-    (hard,), (easy,) = (estimate(words=words, snr=15, method=method).conditions for words in (close, apart))
+    (hard,), (easy,) = (
+        estimate(words=words, snr=15, method=method).conditions for words in (close, apart)
+    )
 
     assert hard.accuracy + 15 < easy.accuracy
 
@@ -88,7 +124,11 @@ def test_the_target_snr_is_the_lowest_that_holds():
 def test_an_unfitted_language_weight_gets_no_confident_number():
     result = estimate(words=WORDS, snr=10, lm_weight=20, method="cepstral")
     (condition,) = result.conditions
-    assert (condition.in_range, condition.low, condition.high) == (False, 0, 100) and "lm_weight" in result.warnings[0]
+    assert (condition.in_range, condition.low, condition.high) == (
+        False,
+        0,
+        100,
+    ) and "lm_weight" in result.warnings[0]
 
 
 def test_simulated_snr_is_speech_frame_power_over_noise_power(tmp_path):
@@ -122,23 +162,35 @@ def test_dictation_matches_pocketsphinx_run_directly(tmp_path, sentences):
     for _, row in read_table(manifest):
         decoder.reinit_feat()
         decoder.start_utt()
-        decoder.process_raw(soundfile.read(tmp_path / row["noisy_wav"], dtype="int16")[0].tobytes(), full_utt=True)
+        decoder.process_raw(
+            soundfile.read(tmp_path / row["noisy_wav"], dtype="int16")[0].tobytes(), full_utt=True
+        )
         decoder.end_utt()
         heard.append(decoder.hyp().hypstr)
 
     (result,) = measure(manifest=manifest).conditions
 
-    assert result.accuracy == pytest.approx(100 - 100 * jiwer.wer([text for _, text in sentences[:3]], heard))
+    assert result.accuracy == pytest.approx(
+        100 - 100 * jiwer.wer([text for _, text in sentences[:3]], heard)
+    )
 
 
 def test_phrases_and_an_arpa_model_decode(sentences, tmp_path):
     lines = [text for _, text in sentences[:3]]
     vocabulary = sorted({word.upper() for line in lines for word in line.split()} | {"<s>", "</s>"})
-    arpa = ["\\data\\", f"ngram 1={len(vocabulary)}", "\\1-grams:", *(f"-1.5 {w}" for w in vocabulary), "\\end\\"]
+    arpa = [
+        "\\data\\",
+        f"ngram 1={len(vocabulary)}",
+        "\\1-grams:",
+        *(f"-1.5 {w}" for w in vocabulary),
+        "\\end\\",
+    ]
     rivals = [line.rpartition(" ")[0] + " elephant" for line in lines]
 
     (listed,) = measure(speech=sentences[:3], words=rivals + lines).conditions
-    (dictated,) = measure(speech=sentences[:3], lm=write_lines(tmp_path / "lm.arpa", arpa)).conditions
+    (dictated,) = measure(
+        speech=sentences[:3], lm=write_lines(tmp_path / "lm.arpa", arpa)
+    ).conditions
 
     assert (listed.accuracy, listed.words) == (100, 3)
     assert dictated.accuracy > 85 and dictated.words == len(" ".join(lines).split())
@@ -146,12 +198,16 @@ def test_phrases_and_an_arpa_model_decode(sentences, tmp_path):
 
 def test_measure_resumes(run, task, tmp_path, monkeypatch):
     rows, calls, decode = tmp_path / "rows.csv", [], decoding.decode
-    monkeypatch.setattr(decoding, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
+    monkeypatch.setattr(
+        decoding, "decode", lambda *arguments: calls.append(1) or decode(*arguments)
+    )
 
     first = run("measure", *task, "--snr", "0", "--out", rows)
     both = run("measure", *task, "--snr", "0,30", "--out", rows)
 
-    assert len(calls) == len(read_rows(rows)) == 2 and both["conditions"][0] == first["conditions"][0]
+    assert (
+        len(calls) == len(read_rows(rows)) == 2 and both["conditions"][0] == first["conditions"][0]
+    )
     assert both["conditions"][0]["accuracy"] + 30 < both["conditions"][1]["accuracy"]
     run("measure", *task, "--snr", "0", "--seed", "1", "--out", rows)
     assert len(calls) == 3
@@ -170,13 +226,20 @@ def test_the_round_trip_through_an_outside_denoiser_and_recogniser(run, refusal,
     shutil.copytree(out / "clean", tmp_path / "perfect")
     # This outside recogniser gets one word in 16 wrong for every 2 dB below 30.
     manifest = [row for _, row in read_table(out / "manifest.csv")]
-    lines = [f"{r['id']} {r['wrd'].upper() * (n % 16 >= (30 - float(r['snr'])) // 2)}" for n, r in enumerate(manifest)]
+    lines = [
+        f"{r['id']} {r['wrd'].upper() * (n % 16 >= (30 - float(r['snr'])) // 2)}"
+        for n, r in enumerate(manifest)
+    ]
     heard = write_lines(tmp_path / "heard.txt", lines)
-    perfect = write_lines(tmp_path / "perfect.csv", ["ID,text", *(f"{r['id']},{r['wrd']}" for r in manifest)])
+    perfect = write_lines(
+        tmp_path / "perfect.csv", ["ID,text", *(f"{r['id']},{r['wrd']}" for r in manifest)]
+    )
     processed = "--processed", f"perfect={tmp_path / 'perfect'}"
 
     hypotheses = "--hypotheses", f"none={heard}", "--hypotheses", f"perfect={perfect}"
-    real = run("measure", *pairs, *task[2:], *processed, *hypotheses, "--recogniser", "mine", "--out", rows)
+    real = run(
+        "measure", *pairs, *task[2:], *processed, *hypotheses, "--recogniser", "mine", "--out", rows
+    )
     assert run("calibrate", rows, "--out", fitted)["rmse"] < 10
     estimated = run("estimate", *pairs, *task[2:], *processed, "--calibration", fitted)
 
@@ -186,10 +249,15 @@ def test_the_round_trip_through_an_outside_denoiser_and_recogniser(run, refusal,
     assert [c["denoiser"] for c in estimated["conditions"]] == ["none", "perfect"] * 6
     assert estimated["recogniser"] == "mine"
     assert "say which audio" in refusal("measure", *pairs, *processed, "--hypotheses", heard)
-    assert "has no line for" in refusal("measure", *pairs, "--hypotheses", write_lines(heard, lines[1:]))
+    assert "has no line for" in refusal(
+        "measure", *pairs, "--hypotheses", write_lines(heard, lines[1:])
+    )
 
 
-@pytest.mark.parametrize("lines", [["a go on", "b"], ["a\tgo on", "b\t"], ["a,go on", "b,"], ["ID;text", "a;go on", "b;"]])
+@pytest.mark.parametrize(
+    "lines",
+    [["a go on", "b"], ["a\tgo on", "b\t"], ["a,go on", "b,"], ["ID;text", "a;go on", "b;"]],
+)
 def test_hypothesis_formats(lines, tmp_path):
     assert read_hypotheses(write_lines(tmp_path / "heard.txt", lines)) == {"a": "go on", "b": ""}
 
@@ -243,7 +311,15 @@ def test_tables(capsys, task, tmp_path):
 
 def test_words_cannot_command_the_terminal(tmp_path, capsys):
     lexicon = write_lines(tmp_path / "lexicon", ["\x1bcat K AE T"])
-    main(["confusions", "--words", str(write_lines(tmp_path / "w", ["\x1bcat", "cat"])), "--lexicon", str(lexicon)])
+    main(
+        [
+            "confusions",
+            "--words",
+            str(write_lines(tmp_path / "w", ["\x1bcat", "cat"])),
+            "--lexicon",
+            str(lexicon),
+        ]
+    )
     assert "\\x1bcat" in capsys.readouterr().out
 
 
@@ -252,10 +328,16 @@ def test_estimates_match_real_decoding_of_unseen_speakers_in_unseen_noise():
     from benchmarks.tasks import COMMANDS
     from recipes.corpus import Corpus, spread, transcribed
 
-    spoken = [one for one in Corpus(SHARED).speech("test", "speech_commands_test") if one.text in COMMANDS]
+    spoken = [
+        one for one in Corpus(SHARED).speech("test", "speech_commands_test") if one.text in COMMANDS
+    ]
     options = {"words": COMMANDS, "noise": SHARED / "noise" / "cafe.flac", "snr": [20, 10, 0]}
 
     real = measure(speech=transcribed(spread(spoken, 150)), **options).conditions
 
     for estimated, truth in zip(estimate(**options).conditions, real, strict=True):
-        assert estimated.low - truth.standard_error < truth.accuracy < estimated.high + truth.standard_error
+        assert (
+            estimated.low - truth.standard_error
+            < truth.accuracy
+            < estimated.high + truth.standard_error
+        )

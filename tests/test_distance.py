@@ -47,20 +47,27 @@ def test_more_noise_is_further(sentences):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_batch_does_not_matter(sentences, seed):
     rng = np.random.default_rng(seed)
-    cleans = [wave[: rng.integers(9000, len(wave))] * 10 ** rng.uniform(-2, 1) for wave, _ in sentences[:5]]
+    cleans = [
+        wave[: rng.integers(9000, len(wave))] * 10 ** rng.uniform(-2, 1)
+        for wave, _ in sentences[:5]
+    ]
     degradeds = [noisy(wave.roll(rng.integers(-900, 900)), 0.3 * wave.std()) for wave in cleans]
     degraded, clean = (pad_sequence(x, True, padding_value=7.0) for x in (degradeds, cleans))
     lengths = torch.tensor([len(wave) for wave in cleans]) / clean.shape[1]
 
     alone = [CepstralDistance()(d[None], c[None]) for d, c in zip(degradeds, cleans, strict=True)]
 
-    torch.testing.assert_close(CepstralDistance()(degraded, clean, lengths), torch.cat(alone), rtol=1e-4, atol=0)
+    torch.testing.assert_close(
+        CepstralDistance()(degraded, clean, lengths), torch.cat(alone), rtol=1e-4, atol=0
+    )
 
 
 @pytest.mark.parametrize("gains", [(0.1, 1), (2, 1), (-1, 1), (1e-3, 1e-3), (1, 32768)])
 def test_gain_is_not_distortion(pair, gains):
     scaled = (wave * gain for wave, gain in zip(pair, gains, strict=True))
-    torch.testing.assert_close(CepstralDistance()(*scaled), CepstralDistance()(*pair), rtol=1e-3, atol=0)
+    torch.testing.assert_close(
+        CepstralDistance()(*scaled), CepstralDistance()(*pair), rtol=1e-3, atol=0
+    )
 
 
 @pytest.mark.parametrize("delay", [80, 333, 1600, -500])
@@ -112,7 +119,12 @@ def test_real_and_synthetic_speech_give_like_distances(noise):
     from recipes.corpus import Corpus, spread, transcribed
 
     real = transcribed(spread(Corpus(SHARED).speech("test", "librispeech_test_clean"), 30))
-    options = {"noise": SHARED / "noise" / f"{noise}.flac", "snr": 10, "words": ["yes", "no"], "method": "cepstral"}
+    options = {
+        "noise": SHARED / "noise" / f"{noise}.flac",
+        "snr": 10,
+        "words": ["yes", "no"],
+        "method": "cepstral",
+    }
 
     (a,), (b,) = (estimate(speech=speech, **options).conditions for speech in (real, None))
 

@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from speechbrain_asrperf import AccuracyEstimator, InputError, PhoneModel, calibrate, confusions, estimate
+from speechbrain_asrperf import (
+    AccuracyEstimator,
+    InputError,
+    PhoneModel,
+    calibrate,
+    confusions,
+    estimate,
+)
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
@@ -32,8 +39,24 @@ def rows(count, seed=0, recogniser="mine"):
     noise = np.random.default_rng(seed + 1).normal(0, 3, count)
     names = ("cd_speech", "cd_nonspeech", "smr_perplexity")
     return [
-        Row(recogniser, f"t{n % 7}", True, Condition(f"n{n % 5}", 5.0), y, 1, 500, dict(zip(names, x, strict=True)), str(n))
-        for n, (x, y) in enumerate(zip(np.column_stack([distances, alpha]).tolist(), (accuracy + noise).tolist(), strict=True))
+        Row(
+            recogniser,
+            f"t{n % 7}",
+            True,
+            Condition(f"n{n % 5}", 5.0),
+            y,
+            1,
+            500,
+            dict(zip(names, x, strict=True)),
+            str(n),
+        )
+        for n, (x, y) in enumerate(
+            zip(
+                np.column_stack([distances, alpha]).tolist(),
+                (accuracy + noise).tolist(),
+                strict=True,
+            )
+        )
     ]
 
 
@@ -48,7 +71,9 @@ def test_the_full_form_is_recovered_from_any_seed():
     assert np.sqrt(((estimates[0].numpy() - unseen[2]) ** 2).mean()) < 0.5
 
 
-@pytest.mark.parametrize(("columns", "complexity"), [([0], None), ([0, 1], None), ([0], "smr_perplexity")])
+@pytest.mark.parametrize(
+    ("columns", "complexity"), [([0], None), ([0, 1], None), ([0], "smr_perplexity")]
+)
 def test_simpler_forms(columns, complexity):
     distances, alpha, _ = sample(2)
     distances[:, 1] *= 1 in columns
@@ -71,18 +96,29 @@ def test_a_falling_form_never_rewards_distortion(seed):
 
     result = estimator(x, np.logspace(0, 12, len(x)))
 
-    assert ((result >= 0) & (result <= 100)).all() and (torch.autograd.grad(result.sum(), x)[0] <= 0).all()
+    assert ((result >= 0) & (result <= 100)).all() and (
+        torch.autograd.grad(result.sum(), x)[0] <= 0
+    ).all()
 
 
 def test_saved_estimators_record_what_they_are_for(tmp_path):
     distances, alpha, accuracy = sample(3)
-    fitted = AccuracyEstimator(recogniser="mine", settings={"floor_db": -30}).fit(distances, accuracy, alpha)
+    fitted = AccuracyEstimator(recogniser="mine", settings={"floor_db": -30}).fit(
+        distances, accuracy, alpha
+    )
     fitted.save(tmp_path / "e.json")
 
-    loaded, document = AccuracyEstimator.load(tmp_path / "e.json"), json.loads((tmp_path / "e.json").read_text())
+    loaded, document = (
+        AccuracyEstimator.load(tmp_path / "e.json"),
+        json.loads((tmp_path / "e.json").read_text()),
+    )
 
     assert torch.equal(loaded(distances, alpha), fitted(distances, alpha))
-    assert (document["version"], document["recogniser"], document["features"]) == (1, "mine", {"floor_db": -30})
+    assert (document["version"], document["recogniser"], document["features"]) == (
+        1,
+        "mine",
+        {"floor_db": -30},
+    )
     assert document["estimators"][0]["ranges"]["smr_perplexity"] == [alpha.min(), alpha.max()]
 
 
@@ -91,7 +127,10 @@ def test_intervals_hold_new_rows_and_end_at_the_fitted_range(tmp_path):
     result = calibrate(tmp_path / "rows.csv", tmp_path / "c.json", form="article")
     (estimator,) = Calibration.load(tmp_path / "c.json").estimators
 
-    held = [(p := predict(estimator, row.features)).low <= np.clip(row.accuracy, 0, 100) <= p.high for row in rows(400, 5)]
+    held = [
+        (p := predict(estimator, row.features)).low <= np.clip(row.accuracy, 0, 100) <= p.high
+        for row in rows(400, 5)
+    ]
     far = predict(estimator, {"cd_speech": 1, "cd_nonspeech": 200, "smr_perplexity": 100})
 
     assert 2.5 < result.rmse < 4.5 and 0.85 < np.mean(held) < 0.98
@@ -116,10 +155,14 @@ def test_calibrate_refuses_what_it_cannot_fit(tmp_path, refusal):
 def test_files_of_format_version_1_still_open():
     """These files are as a release wrote them. They must never be made again."""
     expected = json.loads((STORED / "expected-1.json").read_text())
-    (condition,) = estimate(calibration=STORED / "calibration-1.json", **expected["options"]).conditions
+    (condition,) = estimate(
+        calibration=STORED / "calibration-1.json", **expected["options"]
+    ).conditions
     result = confusions(model=STORED / "phone-model-1.npz", words=expected["options"]["words"])
 
-    assert [condition.accuracy, condition.low, condition.high] == pytest.approx(expected["estimate"], abs=0.3)
+    assert [condition.accuracy, condition.low, condition.high] == pytest.approx(
+        expected["estimate"], abs=0.3
+    )
     assert result.sawer == pytest.approx(expected["sawer"], rel=1e-4)
     assert PhoneModel.load(STORED / "phone-model-1.npz").blank == "<blank>"
 
@@ -129,13 +172,27 @@ def test_damaged_calibrations_are_refused(tmp_path):
     for _ in range(150):
         document = json.loads(text)
         document["estimators"] = document["estimators"][:1]
-        holder = draw.choice([document, document["features"], *document["estimators"], document["estimators"][0]["notes"]])
-        holder[draw.choice(list(holder))] = draw.choice([None, "x", [], {}, float("nan"), [[1]], -1])
+        holder = draw.choice(
+            [
+                document,
+                document["features"],
+                *document["estimators"],
+                document["estimators"][0]["notes"],
+            ]
+        )
+        holder[draw.choice(list(holder))] = draw.choice(
+            [None, "x", [], {}, float("nan"), [[1]], -1]
+        )
         (tmp_path / "c.json").write_text(json.dumps(document))
         try:
-            (estimator,) = Calibration.load(tmp_path / "c.json").choices(False, False, None) or [None]
+            (estimator,) = Calibration.load(tmp_path / "c.json").choices(False, False, None) or [
+                None
+            ]
         except InputError as error:
             refused += "c.json" in str(error)
         else:
-            assert estimator is None or 0 <= predict(estimator, dict.fromkeys(estimator.inputs, 1.0)).low <= 100
+            assert (
+                estimator is None
+                or 0 <= predict(estimator, dict.fromkeys(estimator.inputs, 1.0)).low <= 100
+            )
     assert refused > 75

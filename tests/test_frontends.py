@@ -16,7 +16,14 @@ from tests.conftest import noisy
 
 
 def band_db(wave, low, high):
-    return 10 * torch.fft.rfft(wave).abs().square()[low * len(wave) // 16000 : high * len(wave) // 16000].sum().log10()
+    return (
+        10
+        * torch.fft.rfft(wave)
+        .abs()
+        .square()[low * len(wave) // 16000 : high * len(wave) // 16000]
+        .sum()
+        .log10()
+    )
 
 
 @pytest.mark.parametrize("name", ["subtraction", "wiener", "mmse"])
@@ -41,7 +48,12 @@ def test_the_equaliser_removes_a_channel():
 
 
 def test_cepstral_front_ends_lower_the_distance_and_decode(spoken_words):
-    options = {"speech": spoken_words, "words": [text for _, text in spoken_words], "noise": "white", "snr": 15}
+    options = {
+        "speech": spoken_words,
+        "words": [text for _, text in spoken_words],
+        "noise": "white",
+        "snr": 15,
+    }
     denoisers = ["none", "afe", "splice"]
 
     none, *others = estimate(denoiser=denoisers, **options).conditions
@@ -68,6 +80,11 @@ def test_coloured_noises(name, tilt):
 
 def test_rooms_keep_the_timing_and_the_telephone_its_band(sentences):
     wave, noise = sentences[0][0], builtin_noise("white")
-    torch.testing.assert_close(reverberate(wave, 0.3 * torch.eye(500)[200]), wave, atol=1e-5, rtol=0)
-    loss = [band_db(telephone_band(noise), *band) - band_db(noise, *band) for band in ((500, 3000), (4000, 8000))]
+    torch.testing.assert_close(
+        reverberate(wave, 0.3 * torch.eye(500)[200]), wave, atol=1e-5, rtol=0
+    )
+    loss = [
+        band_db(telephone_band(noise), *band) - band_db(noise, *band)
+        for band in ((500, 3000), (4000, 8000))
+    ]
     assert loss[0] == pytest.approx(0, abs=0.1) and loss[1] < -45

@@ -25,11 +25,16 @@ BAD_MODELS = {
     "decimal_comma.arpa": ":7: '-0,577791' is not a number",
     "no_sentence_markers.arpa": "lacks the sentence markers",
 }
-BAD_LEXICONS = {"unknown_phone.dict": ":4: 'cap' uses phone 'PP'", "no_phones.dict": ":9: 'light' has no"}
+BAD_LEXICONS = {
+    "unknown_phone.dict": ":4: 'cap' uses phone 'PP'",
+    "no_phones.dict": ":9: 'light' has no",
+}
 
 
 def files(folder, but):
-    return [pytest.param(p, id=p.name) for p in sorted((INPUTS / folder).iterdir()) if p.name not in but]
+    return [
+        pytest.param(p, id=p.name) for p in sorted((INPUTS / folder).iterdir()) if p.name not in but
+    ]
 
 
 def figures(**task):
@@ -48,7 +53,9 @@ def test_kenlm_binaries(name):
 
 
 def test_a_binary_without_words_asks_for_them(refusal):
-    assert "does not list its words" in refusal("perplexity", "--lm", STORED / "wordless.bin", "--text", TEXT)
+    assert "does not list its words" in refusal(
+        "perplexity", "--lm", STORED / "wordless.bin", "--text", TEXT
+    )
 
 
 def test_unigram_model():
@@ -76,7 +83,9 @@ def test_an_unknown_word_is_reported_and_left_out(lm):
     assert "'zorblat'" in result.warnings[0] and "left out" in result.warnings[0]
 
 
-@pytest.mark.parametrize("words", files("words", {"weights.txt", "phrases.txt", "unknown_word.txt", "empty.txt"}))
+@pytest.mark.parametrize(
+    "words", files("words", {"weights.txt", "phrases.txt", "unknown_word.txt", "empty.txt"})
+)
 def test_list_quirks_change_nothing(words):
     assert figures(words=words) == pytest.approx((8, 8, 8))
 
@@ -93,7 +102,9 @@ def test_text_says_how_often_entries_are_spoken():
 
 def test_empty_files(refusal):
     assert "list is empty" in refusal("perplexity", "--words", INPUTS / "words" / "empty.txt")
-    assert "text is empty" in refusal("perplexity", "--lm", LM, "--text", INPUTS / "text" / "empty.txt")
+    assert "text is empty" in refusal(
+        "perplexity", "--lm", LM, "--text", INPUTS / "text" / "empty.txt"
+    )
 
 
 def test_other_encodings_are_named(tmp_path, refusal):
@@ -106,7 +117,16 @@ def test_mostly_unknown_text_gets_the_likely_cause(tmp_path):
     with pytest.raises(InputError, match="differ in case"):
         perplexity(lm=LM, text=INPUTS / "text" / "upper_case.txt", keep_case=True)
     assert "language" in perplexity(lm=LM, text=["le chat est a la maison"]).warnings[0]
-    lines = ["\\data\\", "ngram 1=4", "\\1-grams:", "-1 <s>", "-1 </s>", "-1 ▁c", "-1 at", "\\end\\"]
+    lines = [
+        "\\data\\",
+        "ngram 1=4",
+        "\\1-grams:",
+        "-1 <s>",
+        "-1 </s>",
+        "-1 ▁c",
+        "-1 at",
+        "\\end\\",
+    ]
     with pytest.raises(InputError, match="word pieces"):
         perplexity(lm=write_lines(tmp_path / "pieces.arpa", lines), text=["cat"])
 
@@ -135,7 +155,9 @@ def test_smr_module_pools_padded_tokens():
 @pytest.mark.parametrize("lexicon", files("lexicon", BAD_LEXICONS))
 def test_lexicon_quirks_change_nothing(lexicon):
     expected = {}
-    for word, *phones in map(str.split, (INPUTS / "lexicon" / "clean.dict").read_text().splitlines()):
+    for word, *phones in map(
+        str.split, (INPUTS / "lexicon" / "clean.dict").read_text().splitlines()
+    ):
         expected.setdefault(word, []).append(tuple(phones))
 
     entries = read_lexicon(lexicon, ARPABET)
@@ -185,7 +207,9 @@ def test_real_models_agree_with_kenlm(path, tmp_path):
 @needs_shared_data
 def test_real_lexicons_load():
     ipa = SHARED / "lexicon" / "mfa_english_us_reduced.dict"
-    phones = {phone for line in ipa.read_text().splitlines() for phone in line.split("\t")[-1].split()}
+    phones = {
+        phone for line in ipa.read_text().splitlines() for phone in line.split("\t")[-1].split()
+    }
     assert read_lexicon(ipa, phones)["'d"][0] == ("ɪ", "d")
     phones = {*ARPABET, "IA"}  # The GRID lexicon is British.
     for name, word, first in [
@@ -201,13 +225,17 @@ def test_real_lexicons_load():
     assert basic["this"] == [("DH", "IH", "S")]
 
 
-@pytest.mark.parametrize("source", [LM, INPUTS / "lm" / "gzipped.arpa.gz", INPUTS / "lexicon" / "clean.dict"])
+@pytest.mark.parametrize(
+    "source", [LM, INPUTS / "lm" / "gzipped.arpa.gz", INPUTS / "lexicon" / "clean.dict"]
+)
 def test_damaged_files_load_or_are_refused(source, tmp_path):
     draw, data, refused = random.Random(0), source.read_bytes(), 0
     for _ in range(300):
         at = draw.randrange(len(data))
         junk = draw.choice([b"", b"\n", b"\\", b" nan ", b"\xff", b"9" * 30, b"\t", b"<s>", b"inf"])
-        (path := tmp_path / source.name).write_bytes(data[:at] + junk + data[at + draw.randrange(40) :])
+        (path := tmp_path / source.name).write_bytes(
+            data[:at] + junk + data[at + draw.randrange(40) :]
+        )
         try:
             if source.suffix == ".dict":
                 assert read_lexicon(path, ARPABET)

@@ -46,12 +46,16 @@ def by_definition(c, text, smoothing):
 
 
 @pytest.mark.parametrize("lm", [LM, STORED / "trie.bin"], ids=["arpa", "binary"])
-@pytest.mark.parametrize(("text", "smoothing"), [(TEXT, 0), (INPUTS / "text/unknown_word.txt", 0.01)])
+@pytest.mark.parametrize(
+    ("text", "smoothing"), [(TEXT, 0), (INPUTS / "text/unknown_word.txt", 0.01)]
+)
 def test_exact_under_back_off(c, lm, text, smoothing):
     tokens = by_definition(c, text, smoothing)
     right = [heard[w] for w, heard in tokens if heard]
 
-    result = confusions(lm=lm, text=text, lexicon=LEXICON, acoustic_scale=0.05, smoothing=smoothing, top=12)
+    result = confusions(
+        lm=lm, text=text, lexicon=LEXICON, acoustic_scale=0.05, smoothing=smoothing, top=12
+    )
 
     assert result.sawer == pytest.approx(100 * (1 - sum(right) / len(tokens)), rel=1e-5)
     assert result.acoustic_perplexity == pytest.approx(math.exp(-np.log(right).mean()), rel=1e-5)
@@ -70,12 +74,17 @@ def test_a_short_shortlist_stays_near_the_exact_sum(monkeypatch):
 
 
 def test_weighted_list(c):
-    counts = {w: float(n) for w, n in map(str.split, (INPUTS / "words/weights.txt").read_text().splitlines())}
+    counts = {
+        w: float(n)
+        for w, n in map(str.split, (INPUTS / "words/weights.txt").read_text().splitlines())
+    }
     right = {w: counts[w] / sum(c[w, x] * counts[x] for x in counts) for w in counts}
 
     result = confusions(words=INPUTS / "words/weights.txt", lexicon=LEXICON, acoustic_scale=0.05)
 
-    assert result.sawer == pytest.approx(100 * (1 - sum(right[w] * counts[w] for w in counts) / 64), rel=1e-5)
+    assert result.sawer == pytest.approx(
+        100 * (1 - sum(right[w] * counts[w] for w in counts) / 64), rel=1e-5
+    )
     assert result.homophones == [["write", "right"]]
     assert (result.pairs[0].spoken, result.pairs[0].heard) == ("write", "right")
 
@@ -155,5 +164,7 @@ def test_a_smaller_vocabulary_gains_nothing_by_its_unknown_words(tmp_path):
 
     assert [best.path, middle.path, worst.path] == [str(LM), str(unigram), str(tiny)]
     assert worst.perplexity < best.perplexity and worst.sawer >= worst.oov_rate > 70
-    assert best.gain == pytest.approx(math.log2(middle.acoustic_perplexity / best.acoustic_perplexity))
+    assert best.gain == pytest.approx(
+        math.log2(middle.acoustic_perplexity / best.acoustic_perplexity)
+    )
     assert best.improvement == pytest.approx(middle.sawer - best.sawer) and worst.warnings

@@ -34,13 +34,20 @@ def test_an4(an4):
     out, table = an4
     assert [0 < float(row["sawer"]) < 100 for row in table("epochs")] == [True, True]
     assert int(table("test")[0]["words"]) > 50
-    assert len(PhoneModel.load(out / "phones.npz").phones) == len(EncoderASR.from_hparams(out / "model").tokenizer)
+    assert len(PhoneModel.load(out / "phones.npz").phones) == len(
+        EncoderASR.from_hparams(out / "model").tokenizer
+    )
 
 
 def test_enhancement(an4, tmp_path):
     table = run_recipe("enhancement", tmp_path, "--other_recogniser", an4[0] / "model")
 
-    assert [row["model"] for row in table("systems")] == ["none", "spectral-2", "cepstral-2", "estimate-2"]
+    assert [row["model"] for row in table("systems")] == [
+        "none",
+        "spectral-2",
+        "cepstral-2",
+        "estimate-2",
+    ]
     assert all(float(row["wer"]) >= 0 and row["other_wer"] for row in table("systems"))
     assert len({row["spectral_loss"] + row["estimate"] for row in table("checkpoints")}) == 6
     assert all(float(row["best"]) <= float(row["estimate"]) for row in table("picks"))

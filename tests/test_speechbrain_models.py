@@ -49,7 +49,11 @@ def test_letters_are_learnt_from_aligned_speech(letters, tmp_path):
 
     model = PhoneModel.load(tmp_path / "phones")
     a, b, t = (model.phones.index(letter) for letter in "ABT")
-    assert model.blank == model.phones[3] and {"Q", "Z"} < set(result.unseen) and "T" not in result.unseen
+    assert (
+        model.blank == model.phones[3]
+        and {"Q", "Z"} < set(result.unseen)
+        and "T" not in result.unseen
+    )
     assert model.log_kappa[a, [b, t]].tolist() == pytest.approx([-4, -12], abs=1e-3)
     assert model.stay[t, 0] == pytest.approx(0.5, abs=0.02) and model.skip < 0.05
     pairs = confusions(model=tmp_path / "phones", words=["bat", "cat", "sat", "zorblat"]).pairs
@@ -65,39 +69,58 @@ def test_greedy_decoding_counts_real_errors(letters):
 def test_the_beam_search_uses_the_language_model(letters, lm):
     unclear = 0.55 * spell("the dat sat") + 0.45 * spell("the cat sat")
     speech = [(unclear, "the cat sat")]
-    assert accuracy(model=letters, speech=speech) < 100 == accuracy(model=letters, speech=speech, lm=lm)
+    assert (
+        accuracy(model=letters, speech=speech)
+        < 100
+        == accuracy(model=letters, speech=speech, lm=lm)
+    )
 
 
 def test_a_list_is_decoded_by_scoring_its_entries(letters):
     speech = [(spell("dat"), "cat"), (spell("turn left"), "turn left"), (spell("sat"), "cat")]
-    assert accuracy(model=letters, speech=speech, words=["cat", "sat", "turn left", "turn"]) == pytest.approx(200 / 3)
+    assert accuracy(
+        model=letters, speech=speech, words=["cat", "sat", "turn left", "turn"]
+    ) == pytest.approx(200 / 3)
 
 
 def test_a_model_is_known_by_its_weights(letters, tmp_path):
     name = load_recogniser(letters).name
     assert load_recogniser(shutil.copytree(letters, tmp_path / "moved")).name.endswith(name[-17:])
-    assert not load_recogniser(models.ctc_model(tmp_path / "other", [*LETTERS, "-"], 3)).name.endswith(name[-17:])
+    assert not load_recogniser(
+        models.ctc_model(tmp_path / "other", [*LETTERS, "-"], 3)
+    ).name.endswith(name[-17:])
 
 
 def test_without_a_calibration_rankings_come_and_predictions_do_not(letters):
     speech = [(spell(line), line) for line in LINES]
 
     result = estimate(model=letters, noise="white", snr=0, speech=speech)
-    ranking = rank_lms([INPUTS / "lm" / "unigram_only.arpa", LM], TEXT, model=letters, speech=speech)
+    ranking = rank_lms(
+        [INPUTS / "lm" / "unigram_only.arpa", LM], TEXT, model=letters, speech=speech
+    )
 
-    assert result.conditions[0].cd_speech > 0 and result.conditions[0].accuracy is result.calibration is None
+    assert (
+        result.conditions[0].cd_speech > 0
+        and result.conditions[0].accuracy is result.calibration is None
+    )
     assert "asrperf calibrate" in result.warnings[0]
     assert ranking.models[0].path == str(LM) and ranking.models[0].word_error_rate is None
 
 
 def test_a_calibration_belongs_to_its_recogniser(letters, tmp_path):
-    options = {"model": letters, "speech": [(spell(line), line) for line in LINES], "noise": "white"}
+    options = {
+        "model": letters,
+        "speech": [(spell(line), line) for line in LINES],
+        "noise": "white",
+    }
     real = measure(snr=[0, -6, -8, -10, -12, -14, -17, -20], out=tmp_path / "rows.csv", **options)
     calibrate(tmp_path / "rows.csv", path := tmp_path / "calibration.json")
 
     easy, hard = estimate(calibration=path, snr=[0, -17], **options).conditions
 
-    assert [easy.accuracy, hard.accuracy] == pytest.approx([real.conditions[n].accuracy for n in (0, 6)], abs=20)
+    assert [easy.accuracy, hard.accuracy] == pytest.approx(
+        [real.conditions[n].accuracy for n in (0, 6)], abs=20
+    )
     assert easy.accuracy > hard.accuracy + 40
     with pytest.raises(InputError, match="was fitted for letters"):
         estimate(calibration=path, model="pocketsphinx", snr=0)
@@ -106,7 +129,10 @@ def test_a_calibration_belongs_to_its_recogniser(letters, tmp_path):
 def test_word_pieces_through_a_ctc_head(tmp_path):
     lines = (ROOT / "scripts" / "probe_sentences.txt").read_text().upper().splitlines()
     tokenizer = models.piece_model(tmp_path / "pieces", lines)
-    speech = [(models.tone_speech([n for p in tokenizer.encode(line) for n in (0, p)] + [0]), line) for line in lines[:5]]
+    speech = [
+        (models.tone_speech([n for p in tokenizer.encode(line) for n in (0, p)] + [0]), line)
+        for line in lines[:5]
+    ]
 
     result = extract(tmp_path / "phones", model=tmp_path / "pieces", speech=speech)
 
@@ -119,7 +145,9 @@ def test_word_pieces_through_a_ctc_head(tmp_path):
 
 @pytest.mark.parametrize(("head", "cause"), [(None, "no CTC head"), ("unloaded", "untrained")])
 def test_an_encoder_decoder_needs_a_trained_ctc_head(tmp_path, head, cause):
-    models.piece_model(tmp_path / "m", (ROOT / "scripts" / "probe_sentences.txt").read_text().splitlines(), head)
+    models.piece_model(
+        tmp_path / "m", (ROOT / "scripts" / "probe_sentences.txt").read_text().splitlines(), head
+    )
     with pytest.raises(InputError, match=cause):
         load_recogniser(tmp_path / "m")
 
@@ -138,9 +166,14 @@ def test_a_hybrid_model_with_ipa_phones(tmp_path):
 
     saved = PhoneModel.load(tmp_path / "phones")
     assert saved.phones == tuple(phones) and saved.blank is None
-    assert saved.stay[1:].flatten().tolist() == pytest.approx([0.75] * 15, abs=0.01)  # Not the aligner's 0.5.
+    assert saved.stay[1:].flatten().tolist() == pytest.approx(
+        [0.75] * 15, abs=0.01
+    )  # Not the aligner's 0.5.
     assert accuracy(model=model, speech=speech, words=list(lexicon)) == 100
-    assert confusions(model=model, speech=speech, words=list(lexicon)).pairs[0].heard in ("schon", "sohn")
+    assert confusions(model=model, speech=speech, words=list(lexicon)).pairs[0].heard in (
+        "schon",
+        "sohn",
+    )
     with pytest.raises(InputError, match="--speech"):
         confusions(model=model, words=list(lexicon))
     with pytest.raises(InputError, match="--words"):
@@ -162,7 +195,9 @@ def test_text_in_another_script_is_called_out(tmp_path):
 
 def test_bad_models_are_named(tmp_path, refusal, letters):
     words = write_lines(tmp_path / "words.txt", ["on", "off"])
-    assert "no such model folder" in refusal("confusions", "--words", words, "--model", tmp_path / "absent")
+    assert "no such model folder" in refusal(
+        "confusions", "--words", words, "--model", tmp_path / "absent"
+    )
     assert "no hyperparams.yaml" in refusal("confusions", "--words", words, "--model", tmp_path)
     broken = models.write_model(tmp_path / "broken", "modules: !new:no.such.Thing\n")
     assert "cannot load" in refusal("confusions", "--words", words, "--model", broken)
@@ -180,7 +215,9 @@ def test_a_spectral_mask_model(tmp_path, sentences):
     """
     folder = models.write_model(tmp_path / "ones", yaml.rstrip(" "))
 
-    none, ones = estimate(speech=sentences[:2], snr=5, denoiser=["none", str(folder)], words=["on", "off"]).conditions
+    none, ones = estimate(
+        speech=sentences[:2], snr=5, denoiser=["none", str(folder)], words=["on", "off"]
+    ).conditions
 
     assert ones.denoiser == "ones" and ones.cd_speech == pytest.approx(none.cd_speech, rel=1e-3)
 
@@ -207,7 +244,8 @@ def test_a_sepformer_must_have_one_source(tmp_path):
         modules:
           encoder: !new:speechbrain.lobes.models.dual_path.Encoder [16, 8]
           masknet: !new:speechbrain.lobes.models.dual_path.Dual_Path_Model
-            {{in_channels: 8, out_channels: 8, intra_model: !ref <block>, inter_model: !ref <block>, num_spks: {0}}}
+            {{in_channels: 8, out_channels: 8, num_spks: {0},
+             intra_model: !ref <block>, inter_model: !ref <block>}}
           decoder: !new:speechbrain.lobes.models.dual_path.Decoder [8, 1, 16, 8]
     """.rstrip(" ")
     one, two = (str(models.write_model(tmp_path / f"m{n}", yaml.format(n))) for n in (1, 2))
@@ -236,4 +274,7 @@ def test_wav2vec2(wav2vec2, sentences, tmp_path):
 
     result = confusions(model=tmp_path / "phones", words=["cat", "kat", "cab", "elephant"], top=1)
 
-    assert result.pairs[-1].spoken == "elephant" and result.pairs[0].probability > 1e3 * result.pairs[-1].probability
+    assert (
+        result.pairs[-1].spoken == "elephant"
+        and result.pairs[0].probability > 1e3 * result.pairs[-1].probability
+    )

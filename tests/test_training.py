@@ -42,7 +42,11 @@ def enhancement(count=5):
     """Return IDs, degraded and clean waveforms. The last is the noisiest."""
     cleans = [spell(line) for line in LINES[:count]]
     cleans = [torch.nn.functional.pad(wave, (1600, 1600)) for wave in cleans]
-    return [f"u{n}" for n in range(count)], [noisy(x, 0.001 * 2**n) for n, x in enumerate(cleans)], cleans
+    return (
+        [f"u{n}" for n in range(count)],
+        [noisy(x, 0.001 * 2**n) for n, x in enumerate(cleans)],
+        cleans,
+    )
 
 
 def filled(indices):
@@ -75,7 +79,9 @@ def test_sawer_stats_agree_with_confusions(tmp_path):
     model = models.ctc_model(tmp_path, LETTERS, blank=3)
     expected = confusions(model=model, speech=speech, lm=LM, text=TEXT)
     log_probs, lengths = padded([ENCODER(wave[None])[0] for wave, _ in speech])
-    tokens = [torch.tensor([LETTERS.index(c) for c in line.upper().replace(" ", "|")]) for line in LINES]
+    tokens = [
+        torch.tensor([LETTERS.index(c) for c in line.upper().replace(" ", "|")]) for line in LINES
+    ]
     by_words, by_tokens = (AcousticPerplexityStats(LETTERS, blank_index=3, lm=LM) for _ in range(2))
 
     by_words.append(LINES, log_probs, LINES, lengths)
@@ -119,8 +125,9 @@ def test_two_processes_give_the_result_of_one(tmp_path):
         import io, json, sys, torch
         from tests.test_training import filled
         rank, folder = int(sys.argv[1]), sys.argv[2]
-        torch.distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
-        metrics = filled([[0, 2, 4], [1, 3, 0]][rank])  # The sampler repeats an utterance to even up.
+        store = f"file://{folder}/store"
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+        metrics = filled([[0, 2, 4], [1, 3, 0]][rank])  # A sampler repeats one to even up.
         for stats in metrics * (rank == 0):
             stats.write_stats(io.StringIO())
         print(json.dumps([stats.summarize() for stats in metrics]))
@@ -142,7 +149,9 @@ def test_summaries_stay_finite_built_in_floats(value):
     sawer.append(["u"], torch.full((1, 40, len(LETTERS)), value), ["the cat"])
 
     for summary in [*summaries, accuracy.summarize(), sawer.summarize()]:
-        assert all(type(x) is str or (type(x) is float and math.isfinite(x)) for x in summary.values())
+        assert all(
+            type(x) is str or (type(x) is float and math.isfinite(x)) for x in summary.values()
+        )
 
 
 def test_the_recogniser_must_be_named(tmp_path):
@@ -157,7 +166,9 @@ class TestLosses:
     def test_gradcheck(self, make, sentences):
         clean = torch.stack([sentences[n][0][3000:6000] for n in range(2)]).double()
         degraded = noisy(clean.roll(7, 1), 0.003).requires_grad_()
-        assert torch.autograd.gradcheck(lambda x: make()(x, clean, torch.tensor([1, 0.8])), degraded, fast_mode=True)
+        assert torch.autograd.gradcheck(
+            lambda x: make()(x, clean, torch.tensor([1, 0.8])), degraded, fast_mode=True
+        )
 
     @pytest.mark.parametrize("gains", [(0, 1), (1, 0), (0, 0), (1e-12, 1)])
     def test_gradients_are_finite_on_silence(self, make, gains, sentences):
@@ -189,12 +200,17 @@ class Recipe(sb.Brain):
 
     def on_stage_end(self, stage, stage_loss, epoch=None):
         if stage == sb.Stage.VALID:
-            self.checkpointer.save_and_keep_only(meta=self.asrperf_summary | {"epoch": epoch}, **self.keys)
+            self.checkpointer.save_and_keep_only(
+                meta=self.asrperf_summary | {"epoch": epoch}, **self.keys
+            )
 
 
 @pytest.mark.parametrize(
     ("mixin", "keys"),
-    [(EstimatedAccuracyMixin, {"max_keys": ["accuracy"]}), (AcousticPerplexityMixin, {"min_keys": ["sawer"]})],
+    [
+        (EstimatedAccuracyMixin, {"max_keys": ["accuracy"]}),
+        (AcousticPerplexityMixin, {"min_keys": ["sawer"]}),
+    ],
 )
 def test_mixins_log_and_choose_checkpoints(mixin, keys, tmp_path):
     hparams = load_hyperpyyaml(f"""
@@ -207,7 +223,9 @@ sawer_stats: !name:speechbrain_asrperf.AcousticPerplexityStats
 counter: !new:speechbrain.utils.epoch_loop.EpochCounter [3]
 train_logger: !new:speechbrain.utils.train_logger.FileTrainLogger [{tmp_path}/log.txt]
 """)
-    items = [{"id": line, "sig": spell(line), "clean_sig": spell(line), "words": line} for line in LINES]
+    items = [
+        {"id": line, "sig": spell(line), "clean_sig": spell(line), "words": line} for line in LINES
+    ]
     loader = torch.utils.data.DataLoader(items, 3, collate_fn=PaddedBatch)
     checkpointer = sb.utils.checkpoints.Checkpointer(tmp_path / "save")
     modules = {"encoder": ENCODER, "ctc_lin": torch.nn.Identity()}
@@ -217,5 +235,10 @@ train_logger: !new:speechbrain.utils.train_logger.FileTrainLogger [{tmp_path}/lo
 
     brain.fit(hparams["counter"], loader, loader, progressbar=False)
 
-    assert checkpointer.find_checkpoint(**{name[:-1]: key for name, (key,) in keys.items()}).meta["epoch"] == 2
+    assert (
+        checkpointer.find_checkpoint(**{name[:-1]: key for name, (key,) in keys.items()}).meta[
+            "epoch"
+        ]
+        == 2
+    )
     assert (tmp_path / "log.txt").read_text().count(f"valid {next(iter(keys.values()))[0]}:") == 3

@@ -32,7 +32,10 @@ class Recogniser(sb.Brain):
     def stretch(self, features):
         """Imitate other speaking rates and lengths of the vocal tract."""
         shares = self.hparams.time_stretch, self.hparams.frequency_stretch
-        sizes = [round(n * random.uniform(1 - s, 1 + s)) for n, s in zip(features.shape[1:], shares, strict=True)]
+        sizes = [
+            round(n * random.uniform(1 - s, 1 + s))
+            for n, s in zip(features.shape[1:], shares, strict=True)
+        ]
         stretched = torch.nn.functional.interpolate(features[None], sizes, mode="bilinear")[0]
         return torch.nn.functional.pad(stretched, (0, features.shape[2] - sizes[1]))
 
@@ -44,7 +47,9 @@ class Recogniser(sb.Brain):
             decoded = inference["decoding_function"](log_probs, lengths)
             heard = ["".join(inference["tokenizer"].decode_ndim(one)).split() for one in decoded]
             self.error_stats.append(batch.id, heard, [words.split() for words in batch.words])
-        return sb.nnet.losses.ctc_loss(log_probs, tokens, lengths, token_lengths, inference["blank_index"])
+        return sb.nnet.losses.ctc_loss(
+            log_probs, tokens, lengths, token_lengths, inference["blank_index"]
+        )
 
     def on_stage_start(self, stage, epoch=None):
         if stage == sb.Stage.TRAIN:  # A short warm-up, then half a cosine.
@@ -102,10 +107,16 @@ def main():
     tokenizer.insert_blank(index=hparams["inference"]["blank_index"])
     tokenizer.expect_len(hparams["inference"]["outputs"])
 
-    brain = Recogniser(hparams["modules"], hparams["opt_class"], hparams, run_opts, hparams["checkpointer"])
+    brain = Recogniser(
+        hparams["modules"], hparams["opt_class"], hparams, run_opts, hparams["checkpointer"]
+    )
     brain.history = []
     size = hparams["batch_size"]
-    brain.fit(hparams["epoch_counter"], batches(train, tokenizer, size, shuffle=True), batches(valid, tokenizer, size))
+    brain.fit(
+        hparams["epoch_counter"],
+        batches(train, tokenizer, size, shuffle=True),
+        batches(valid, tokenizer, size),
+    )
     if brain.history:
         report(hparams, "epochs", brain.history)
 
@@ -113,7 +124,11 @@ def main():
     export(hparams, out / "model")
     asrperf.extract(out / "phones.npz", model=out / "model", speech=transcribed(valid))
     (result,) = asrperf.measure(model=out / "model", speech=transcribed(test)).conditions
-    row = {"WER": 100 - result.accuracy, "standard_error": result.standard_error, "words": result.words}
+    row = {
+        "WER": 100 - result.accuracy,
+        "standard_error": result.standard_error,
+        "words": result.words,
+    }
     report(hparams, "test", [row])
 
 

@@ -18,9 +18,13 @@ import speechbrain_asrperf as asrperf
 
 def conditions(hparams, corpus, side):
     """Sample the grid. Going round its lists, each of another length, covers them all evenly."""
-    noises = random.Random(hparams["seed"]).sample(SPLIT["noises"][side], len(SPLIT["noises"][side]))
+    noises = random.Random(hparams["seed"]).sample(
+        SPLIT["noises"][side], len(SPLIT["noises"][side])
+    )
     for number in range(hparams["conditions"][side]):
-        noise, snr, denoiser = (x[number % len(x)] for x in (noises, hparams["snrs"], hparams["denoisers"]))
+        noise, snr, denoiser = (
+            x[number % len(x)] for x in (noises, hparams["snrs"], hparams["denoisers"])
+        )
         yield {"noise": {noise: corpus.noise(noise)}, "snr": [snr], "denoiser": denoiser}
 
 
@@ -45,17 +49,29 @@ def main():
     methods, rows = sorted({fit.method for fit in fitted.fits}), []
     for condition in conditions(hparams, corpus, "test"):
         (real,) = asrperf.measure(speech=speech, **task, **condition).conditions
-        row = {"noise": real.noise, "snr": real.snr, "denoiser": real.denoiser, "real": real.accuracy}
+        row = {
+            "noise": real.noise,
+            "snr": real.snr,
+            "denoiser": real.denoiser,
+            "real": real.accuracy,
+        }
         for method in methods:
             options = task | task_text | condition | {"speech": probe, "method": method}
-            (row[method],) = (c.accuracy for c in asrperf.estimate(calibration=fitted.calibration, **options).conditions)
+            (row[method],) = (
+                c.accuracy
+                for c in asrperf.estimate(calibration=fitted.calibration, **options).conditions
+            )
         rows.append(row)
     report(hparams, "check", rows)
 
     mean = sum(row["real"] for row in rows) / len(rows)
     errors = {"the mean of the truth": [mean - row["real"] for row in rows]}
     errors |= {method: [row[method] - row["real"] for row in rows] for method in methods}
-    report(hparams, "errors", [{"method": name, "RMSE": math.hypot(*e) / len(e) ** 0.5} for name, e in errors.items()])
+    report(
+        hparams,
+        "errors",
+        [{"method": name, "RMSE": math.hypot(*e) / len(e) ** 0.5} for name, e in errors.items()],
+    )
 
 
 if __name__ == "__main__":

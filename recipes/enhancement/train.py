@@ -49,7 +49,10 @@ class Enhancer(sb.Brain):
             self.quality.append([pystoi.stoi(*pair, 16000), max(quality, 1.0)])
             return spectral
         loss = self.weights["spectral"] * spectral
-        for name, ours in (("cepstral", self.hparams.cepstral_loss), ("estimate", self.estimate_loss)):
+        for name, ours in (
+            ("cepstral", self.hparams.cepstral_loss),
+            ("estimate", self.estimate_loss),
+        ):
             if self.weights[name]:
                 loss = loss + self.weights[name] * ours(enhanced, clean, lengths)
         return loss
@@ -66,7 +69,9 @@ class Enhancer(sb.Brain):
             stoi, quality = torch.tensor(self.quality).mean(0).tolist()
             figures = stage_loss, stoi, quality, self.accuracy_stats.summarize("accuracy")
             stats = dict(zip(PICKERS, figures, strict=True))
-            self.hparams.train_logger.log_stats({"system": self.folder.name, "epoch": epoch}, valid_stats=stats)
+            self.hparams.train_logger.log_stats(
+                {"system": self.folder.name, "epoch": epoch}, valid_stats=stats
+            )
             folder = self.folder.with_name(f"{self.folder.name}-{epoch}")
             folder.mkdir(exist_ok=True)
             yaml = Path(sys.argv[1]).with_name("enhancement_inference.yaml")
@@ -96,7 +101,9 @@ def train(hparams, run_opts, speech, noises, valid):
                 _loader(valid, 1),
             )
         folders = [out / f"{system}-{epoch}" for epoch in epochs]
-        rows += [{"system": system, "model": f.name, **read_json(f / "validation.json")} for f in folders]
+        rows += [
+            {"system": system, "model": f.name, **read_json(f / "validation.json")} for f in folders
+        ]
     return rows
 
 
@@ -123,18 +130,27 @@ def main():
     corpus, snrs = Corpus(hparams["data_folder"]), hparams["snrs"]
     an4 = corpus.speech("fit", "an4")
     held = spread(sorted({one.labels["speaker"] for one in an4}), hparams["valid_speakers"])
-    fitting = [r for r in corpus.speech("fit", *hparams["train_sets"]) if r.labels["speaker"] not in held]
+    fitting = [
+        r for r in corpus.speech("fit", *hparams["train_sets"]) if r.labels["speaker"] not in held
+    ]
     noises = [corpus.noise(n) for n in SPLIT["noises"]["fit"] if n not in hparams["valid_noises"]]
     judged = [r for r in an4 if r.labels["speaker"] in held]
     judged_noises = [corpus.noise(name) for name in hparams["valid_noises"]]
     valid = fixed_set(transcribed(spread(judged, hparams["valid_utterances"])), judged_noises, snrs)
-    rows = train(hparams, run_opts, transcribed(spread(fitting, hparams["utterances"])), noises, valid)
+    rows = train(
+        hparams, run_opts, transcribed(spread(fitting, hparams["utterances"])), noises, valid
+    )
 
     if (side := hparams["judged_on"]) == "test":
-        judged, judged_noises = corpus.speech(side, "an4"), [*map(corpus.noise, SPLIT["noises"][side])]
+        judged, judged_noises = (
+            corpus.speech(side, "an4"),
+            [*map(corpus.noise, SPLIT["noises"][side])],
+        )
     test = fixed_set(transcribed(spread(judged, hparams["test_utterances"])), judged_noises, snrs)
     models = [row["model"] for row in rows]
-    real = word_error_rates(hparams, side, test, models, model=hparams["recogniser"], lm=hparams["lm"])
+    real = word_error_rates(
+        hparams, side, test, models, model=hparams["recogniser"], lm=hparams["lm"]
+    )
     for row in rows:
         row["WER"] = 100 - real[row["model"]].accuracy
     report(hparams, "checkpoints", rows)
@@ -142,21 +158,32 @@ def main():
     picks = []
     for among in (*hparams["systems"], "all"):
         rivals = [row for row in rows if among in (row["system"], "all")]
-        picked = {name: best(rivals, key=lambda row, name=name: row[name])["WER"] for name, best in PICKERS.items()}
+        picked = {
+            name: best(rivals, key=lambda row, name=name: row[name])["WER"]
+            for name, best in PICKERS.items()
+        }
         picks.append({"among": among, **picked, "best": min(row["WER"] for row in rivals)})
     report(hparams, "picks", picks)
 
     last = list({row["system"]: row["model"] for row in rows}.values())
     results = {"": {model: real[model] for model in ("none", *last)}}
     if hparams["other_recogniser"]:
-        sentences = spread(corpus.speech(side, "librispeech_test_clean"), hparams["other_utterances"])
+        sentences = spread(
+            corpus.speech(side, "librispeech_test_clean"), hparams["other_utterances"]
+        )
         other = fixed_set(transcribed(sentences), judged_noises, [snr - 5 for snr in snrs])
-        results["other_"] = word_error_rates(hparams, f"other-{side}", other, last, model=hparams["other_recogniser"])
+        results["other_"] = word_error_rates(
+            hparams, f"other-{side}", other, last, model=hparams["other_recogniser"]
+        )
     summary = [{"model": model} for model in results[""]]
     for prefix, measured in results.items():
         for row in summary:
             one = measured[row["model"]]
-            row |= {f"{prefix}WER": 100 - one.accuracy, f"{prefix}standard_error": one.standard_error, f"{prefix}words": one.words}
+            row |= {
+                f"{prefix}WER": 100 - one.accuracy,
+                f"{prefix}standard_error": one.standard_error,
+                f"{prefix}words": one.words,
+            }
     report(hparams, "systems", summary)
 
 

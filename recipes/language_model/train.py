@@ -1,6 +1,6 @@
 """Choose a language model by acoustic perplexity, and confirm the choice by decoding.
 
-    python train.py ../../hparams/language_model.yaml --data_folder DATA
+python train.py ../../hparams/language_model.yaml --data_folder DATA
 """
 
 import time
@@ -15,7 +15,11 @@ from speechbrain_asrperf.acoustics.registry import load_recogniser
 
 def main():
     hparams, _ = start()
-    corpus, out, model = Corpus(hparams["data_folder"]), Path(hparams["output_folder"]), hparams["model"]
+    corpus, out, model = (
+        Corpus(hparams["data_folder"]),
+        Path(hparams["output_folder"]),
+        hparams["model"],
+    )
     dictionary, size = load_recogniser(None).units.lexicon(english=True), hparams["vocabulary_size"]
     lms = [
         corpus.trigram(out / f"{text.partition(':')[0]}-{size}.arpa", [text], size, dictionary)
@@ -41,9 +45,14 @@ def main():
     report(hparams, "models", rows)
     # Acoustic perplexity leaves unknown words out, so it compares models of one vocabulary. SAWER,
     # which the ranking follows, is its twin that counts them.
-    picks = {name: min(rows, key=lambda row, name=name: row[name])["model"] for name in ("perplexity", "acoustic_perplexity", "sawer", "WER")}
+    picks = {
+        name: min(rows, key=lambda row, name=name: row[name])["model"]
+        for name in ("perplexity", "acoustic_perplexity", "sawer", "WER")
+    }
     report(hparams, "choice", [{"by": name, "model": pick} for name, pick in picks.items()])
-    print(f"\nRanking took {ranked - began:.0f} s, and decoding {time.perf_counter() - ranked:.0f} s.")
+    print(
+        f"\nRanking took {ranked - began:.0f} s, and decoding {time.perf_counter() - ranked:.0f} s."
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Make a SpeechBrain ``EncoderASR`` folder of facebook/wav2vec2-base-960h.
 
-    python wrap.py FOLDER
+python wrap.py FOLDER
 """
 
 import json
@@ -23,7 +23,9 @@ def wrap(folder: Path) -> Path:
     vocabulary = json.loads(Path(hf_hub_download(SOURCE, "vocab.json")).read_text())
     tokenizer = CTCTextEncoder()
     labels = sorted(vocabulary, key=vocabulary.get)
-    tokenizer.update_from_iterable([label.replace("|", " ") for label in labels], sequence_input=False)
+    tokenizer.update_from_iterable(
+        [label.replace("|", " ") for label in labels], sequence_input=False
+    )
     folder.mkdir(parents=True, exist_ok=True)
     torch.save(head, folder / "head.ckpt")
     tokenizer.save(folder / "tokenizer.ckpt")

@@ -86,14 +86,20 @@ def align(
 
 @numba.njit(cache=True)
 def _best_path(
-    scores: np.ndarray, states: np.ndarray, sources: np.ndarray, offsets: np.ndarray, ends: np.ndarray
+    scores: np.ndarray,
+    states: np.ndarray,
+    sources: np.ndarray,
+    offsets: np.ndarray,
+    ends: np.ndarray,
 ) -> np.ndarray:
     frames, nodes = len(scores), len(states)
     best = np.full(nodes + 1, -np.inf)
     best[_START] = 0.0
     came_from = np.empty((frames, nodes), np.int32)
     for frame in range(frames):
-        for node in range(nodes - 1, -1, -1):  # Backwards, so that sources still hold the last frame.
+        for node in range(
+            nodes - 1, -1, -1
+        ):  # Backwards, so that sources still hold the last frame.
             source = node
             for arc in range(offsets[node], offsets[node + 1]):
                 if best[sources[arc]] > best[source]:

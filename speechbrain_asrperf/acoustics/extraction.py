@@ -34,12 +34,15 @@ def add_speech(
     statistics: FrameStatistics, recogniser: Recogniser, lexicon: Lexicon, speech: Transcribed
 ) -> None:
     """Align every utterance and add it to `statistics`."""
-    total, failed, unknown = 0, 0, {}
+    unknown: dict[str, None] = {}
+    total = failed = 0
     for wave, words in speech:
         missing = [word for word in words if not lexicon.pronounce(word)]
         scores = None if missing else recogniser.frame_scores(wave)
         total, unknown = total + 1, unknown | dict.fromkeys(missing)
-        if scores is not None and (found := align_words(scores, recogniser.topology, lexicon, words)):
+        if scores is not None and (
+            found := align_words(scores, recogniser.topology, lexicon, words)
+        ):
             statistics.add(statistics.sum_utterance(scores, found))
         else:
             failed += 1
@@ -68,7 +71,9 @@ def coverage(statistics: FrameStatistics, units: Units) -> dict[str, Any]:
     """Return the units that were never seen, and the letters that stand in for rare pieces."""
     rare = statistics.rare_phones(RARE_BELOW) if units.kind == "pieces" else []
     return {
-        "unseen": [phone for phone in statistics.rare_phones() if phone != statistics.topology.blank],
+        "unseen": [
+            phone for phone in statistics.rare_phones() if phone != statistics.topology.blank
+        ],
         "rewrites": {piece: letters for piece in rare if (letters := units.letters_of(piece))},
     }
 

@@ -124,4 +124,6 @@ class FrameStatistics:
         stay = (1 - 1 / duration).view(-1, self.topology.states)
         skip = float((self.skips[0] + 1) / (self.skips.sum() + 2))
         info |= {"measure": self.measure, "compression": self.compression}
-        return PhoneModel(self.topology.phones, stay, self.log_kappa(), self.topology.blank, skip, info)
+        return PhoneModel(
+            self.topology.phones, stay, self.log_kappa(), self.topology.blank, skip, info
+        )

@@ -70,7 +70,9 @@ class PhoneModel:
                 f"states in all, not {tuple(stay.shape)}"
             )
         if self.log_kappa.shape != (size, size):
-            raise InputError(f"log_kappa must be {size} by {size}, not {tuple(self.log_kappa.shape)}")
+            raise InputError(
+                f"log_kappa must be {size} by {size}, not {tuple(self.log_kappa.shape)}"
+            )
         if not ((stay >= 0) & (stay < 1)).all():
             raise InputError("stay must lie in [0, 1)")
         log_stay = stay.flatten().log()
@@ -113,5 +115,12 @@ class PhoneModel:
                 return cls(header["phones"], archive["stay"], archive["log_kappa"], **options)
             except InputError:
                 raise
-            except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, RuntimeError) as error:
+            except (
+                zipfile.BadZipFile,
+                zlib.error,
+                KeyError,
+                TypeError,
+                ValueError,
+                RuntimeError,
+            ) as error:
                 raise InputError(f"{path} is not a phone model, or is damaged: {error}") from error

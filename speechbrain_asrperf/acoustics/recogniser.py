@@ -100,7 +100,11 @@ class SavedRecogniser(Recogniser):
         self._model, self.topology, info = model, model.topology, model.info
         try:
             self.name = str(info.get("recogniser", name))
-            self.units = Units(model.phones, **info["units"]) if "units" in info else Units(model.phones, "phones")
+            self.units = (
+                Units(model.phones, **info["units"])
+                if "units" in info
+                else Units(model.phones, "phones")
+            )
             self.english = bool(info.get("english", self.units.look_english))
             self.weights = Weights(*map(float, info.get("weights", (1, 0))))
             self.acoustic_scale = float(info.get("acoustic_scale", 0.15))

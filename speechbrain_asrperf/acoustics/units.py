@@ -64,7 +64,9 @@ class Units:
         spaces = [space for space in _SPACES if space in self.symbols]
         return tuple(spaces[:1]) if self.kind == "letters" else ()
 
-    def lexicon(self, english: bool, keep_case: bool = False, added: PathLike | None = None) -> Lexicon:
+    def lexicon(
+        self, english: bool, keep_case: bool = False, added: PathLike | None = None
+    ) -> Lexicon:
         """Return the model's own pronunciations, with those of the file `added` in their place.
 
         An English model in ARPAbet that has none gets pocketsphinx's dictionary.
@@ -83,7 +85,9 @@ class Units:
         if self.tokenizer:
             import sentencepiece
 
-            pieces = sentencepiece.SentencePieceProcessor(model_proto=base64.b64decode(self.tokenizer))
+            pieces = sentencepiece.SentencePieceProcessor(
+                model_proto=base64.b64decode(self.tokenizer)
+            )
             encode = partial(pieces.encode, out_type=str)
         return Lexicon(entries, partial(_spell, encode, {*self.symbols}), self.separator)
 

@@ -40,7 +40,9 @@ class CalibrationResult(Result):
 
 
 @with_warnings
-def calibrate(rows: PathLike | Sequence[PathLike], out: PathLike, *, form: str | None = None) -> CalibrationResult:
+def calibrate(
+    rows: PathLike | Sequence[PathLike], out: PathLike, *, form: str | None = None
+) -> CalibrationResult:
     """Fit the rows that `measure` saved in one file or several, and write the calibration to `out`.
 
     Parameters
@@ -51,7 +53,9 @@ def calibrate(rows: PathLike | Sequence[PathLike], out: PathLike, *, form: str |
     paths = [rows] if isinstance(rows, str | os.PathLike) else list(rows)
     refuse_same_file(out, paths)
     # A row that two files share would be in the fit that is to judge it.
-    measured = list({row.key or id(row): row for row in [r for p in paths for r in read_rows(p)]}.values())
+    measured = list(
+        {row.key or id(row): row for row in [r for p in paths for r in read_rows(p)]}.values()
+    )
     calibration = Calibration(str(out), fit_estimators(measured, form))
     calibration.save(out)
     fits = [

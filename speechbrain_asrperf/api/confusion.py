@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from speechbrain_asrperf.api.extraction import phone_model_of
-from speechbrain_asrperf.options import TaskOptions, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.confusability.metrics import Confusion
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.options import TaskOptions, given
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def confusions(
     recogniser = setup.recogniser_of(chosen)
     listener = setup.at_task(setup.idle_listener(recogniser, chosen), chosen)
     if listener.task is None:
-        raise InputError(f"{recogniser.name} has no vocabulary of its own. Pass --words, or --lm and --text.")
+        raise InputError(
+            f"{recogniser.name} has no vocabulary of its own. Pass --words, or --lm and --text."
+        )
     model = phone_model_of(listener, speech, chosen)
     result = listener.confusability(model, acoustic_scale, smoothing, top)
     homophones = listener.vocabulary(model).homophones()

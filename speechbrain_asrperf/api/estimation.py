@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
@@ -15,6 +14,7 @@ from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.rehearsal import WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
 from speechbrain_asrperf.files import DATA, PathLike
+from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.progress import progress
 
 EXAMPLE = {"words": DATA / "commands.txt", "noise": "pink", "snr": (None, 20, 10, 0)}
@@ -97,13 +97,17 @@ def estimate(
     recogniser, name, fitted = setup.calibrated_recogniser(chosen, calibration)
     listener = setup.at_task(setup.idle_listener(recogniser, chosen), chosen)
     scenes = read_scenes(chosen, recogniser, listener.connected)
-    estimator, task_features = None, {}
+    estimator = None
     if fitted:
-        estimator, task_features = choose_estimator(fitted, listener, method, scenes.built_in, scenes.trials)
+        estimator, task_features = choose_estimator(
+            fitted, listener, method, scenes.built_in, scenes.trials
+        )
     method = method_of(estimator) if estimator else "cepstral"
 
     def assess(trial: Trial, quiet: bool = False) -> ConditionEstimate:
-        seen = listener.observe(trial, method == "rehearsal", estimator.settings if estimator else {})
+        seen = listener.observe(
+            trial, method == "rehearsal", estimator.settings if estimator else {}
+        )
         result = ConditionEstimate(
             **vars(trial.condition),
             cd_speech=seen.features["cd_speech"],
@@ -115,14 +119,19 @@ def estimate(
             return result
         p = predict(estimator, task_features | seen.features)
         if p.outside and not quiet:
-            note(f"The calibration was not fitted on such {listing(p.outside)}: trust no figure marked out of range.")
+            note(
+                f"The calibration was not fitted on such {listing(p.outside)}: "
+                "trust no figure that is marked out of range."
+            )
         return replace(result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside)
 
     needed = []
     if target is not None and estimator is not None:
         needed = _needed(scenes, lambda trial: _holds(assess(trial, quiet=True), target))
     conditions = [assess(trial) for trial in progress(scenes.trials, "Estimating")]
-    return Estimate(name, fitted.name if fitted and estimator else None, method, conditions, target, needed)
+    return Estimate(
+        name, fitted.name if fitted and estimator else None, method, conditions, target, needed
+    )
 
 
 def _holds(result: ConditionEstimate, target: float) -> bool:
@@ -138,5 +147,7 @@ def _needed(scenes: Scenes, holds: Callable[[Trial], bool]) -> list[Condition]:
     needed = []
     for trials in progress(list(zip(*at_snr, strict=True)), "Finding the SNR"):
         at = bisect.bisect_left(trials, True, key=holds)
-        needed.append(trials[at].condition if at < len(trials) else replace(trials[0].condition, snr=None))
+        needed.append(
+            trials[at].condition if at < len(trials) else replace(trials[0].condition, snr=None)
+        )
     return needed

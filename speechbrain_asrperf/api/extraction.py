@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.options import ModelOptions, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
@@ -13,6 +12,7 @@ from speechbrain_asrperf.estimation.conditions import read_reference
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.scenes import recordings_of
 from speechbrain_asrperf.files import PathLike, refuse_same_file
+from speechbrain_asrperf.options import ModelOptions, given
 from speechbrain_asrperf.progress import progress
 
 
@@ -77,7 +77,9 @@ def phone_model_of(
     if speech is not None:
         recordings = [one for one in recordings_of(speech, options.get("data_root")) if one.text]
         if not recordings:
-            raise InputError("the speech needs transcripts: a manifest, or a transcripts.tsv in its folder")
+            raise InputError(
+                "the speech needs transcripts: a manifest, or a transcripts.tsv in its folder"
+            )
         shown = progress(recordings, "Aligning")
         transcribed = ((read_reference(one), listener.tokenise(str(one.text))) for one in shown)
     return listener.recogniser.extract(transcribed, listener.lexicon, measure, compression)
@@ -96,9 +98,19 @@ def extract(
     refuse_same_file(out, [speech, *options.values()])
     model = load_phone_model(speech=speech, measure=measure, compression=compression, **options)
     model.save(out)
-    info = {"recogniser": "", "measure": "", "compression": "", "unseen": [], "rewrites": {}} | model.info
+    info: dict[str, Any] = {
+        "recogniser": "",
+        "measure": "",
+        "compression": "",
+        "unseen": [],
+        "rewrites": {},
+    } | model.info
     if info["unseen"]:
-        note(f"The speech never had {listing(info['unseen'], 20)}, so their confusions are average.")
+        note(
+            f"The speech never had {listing(info['unseen'], 20)}, so their confusions are average."
+        )
     sizes = len(model.phones), model.topology.states
     method = info["measure"], info["compression"]
-    return Extraction(info["recogniser"], str(out), *sizes, *method, info["unseen"], list(info["rewrites"]))
+    return Extraction(
+        info["recogniser"], str(out), *sizes, *method, info["unseen"], list(info["rewrites"])
+    )

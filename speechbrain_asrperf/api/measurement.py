@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from speechbrain_asrperf.acoustics.recogniser import Decode
-from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError, listing, note
@@ -22,6 +21,8 @@ from speechbrain_asrperf.estimation.scenes import Scenes, built_in_speech, read_
 from speechbrain_asrperf.estimation.scoring import Score, read_hypotheses, report_mismatch, score
 from speechbrain_asrperf.files import PathLike, fingerprint
 from speechbrain_asrperf.frontends.registry import NONE
+from speechbrain_asrperf.language.task import UnknownText
+from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.progress import progress
 
 OUTSIDE = "outside"
@@ -70,7 +71,11 @@ def measure(
     scenes = read_scenes(chosen, model, connected="words" not in chosen)
     listener = setup.idle_listener(model, chosen)
     transcripts = _transcripts(scenes, listener)
-    listener = setup.at_task(listener, chosen | {"text": transcripts})
+    try:
+        listener = setup.at_task(listener, chosen | {"text": transcripts})
+    except UnknownText as error:
+        hint = "Pass --speech with recordings of this task." if scenes.built_in else ""
+        raise InputError(f"the text here is the speech's transcripts. {error} {hint}") from error
     outside = _outside(hypotheses, chosen, scenes)
     saved = {row.key: row for row in read_rows(out)} if out and _has_content(out) else {}
     context, features = _context(name, chosen, listener), _feature_maker(listener, scenes)
@@ -81,21 +86,34 @@ def measure(
         @cache
         def decoder() -> Decode:
             assert model and listener.weights
-            return stack.enter_context(model.decoder(listener.task, listener.lexicon, listener.weights))
+            return stack.enter_context(
+                model.decoder(listener.task, listener.lexicon, listener.weights)
+            )
 
         for trial in progress(scenes.trials, "Measuring"):
             if outside is not None and trial.condition not in outside:
                 continue
             pairs = list(_limited(trial.pairs()))
             texts = None if outside is None else outside[trial.condition]
-            audio = (x for pair in pairs for x in (pair.text, pair.clean.numpy(), pair.heard.numpy()))
+            audio = (
+                x for pair in pairs for x in (pair.text, pair.clean.numpy(), pair.heard.numpy())
+            )
             key = fingerprint(context, trial.condition, texts, *audio)
             if (row := saved.get(key)) is None:
                 heard = decoder()([pair.heard for pair in pairs]) if texts is None else texts
                 task = _task_name(chosen)
-                row = Row(name, task, listener.connected, trial.condition, **vars(_score(listener, pairs, heard)), key=key)
+                row = Row(
+                    name,
+                    task,
+                    listener.connected,
+                    trial.condition,
+                    **vars(_score(listener, pairs, heard)),
+                    key=key,
+                )
                 if out:
-                    saved[key] = replace(row, features=features(replace(trial, pairs=pairs.__iter__)))
+                    saved[key] = replace(
+                        row, features=features(replace(trial, pairs=pairs.__iter__))
+                    )
                     write_rows(out, list(saved.values()))
             result = row.accuracy, row.standard_error, row.words
             conditions.append(ConditionMeasurement(*result, **vars(trial.condition)))
@@ -114,13 +132,17 @@ def _transcripts(scenes: Scenes, listener: Listener) -> list[str]:
     return [str(recording.text) for recording in recordings.values()]
 
 
-def _outside(hypotheses: Any, options: Mapping[str, Any], scenes: Scenes) -> dict[Condition, list[str]] | None:
+def _outside(
+    hypotheses: Any, options: Mapping[str, Any], scenes: Scenes
+) -> dict[Condition, list[str]] | None:
     """Return the hypotheses for each condition that has any, in the order of its recordings."""
     if hypotheses is None:
         return None
     processed = list(options.get("processed", {}))
     if "denoiser" in options or (scenes.sweep and len(scenes.trials) > 1):
-        raise InputError("--hypotheses are for audio that exists. Write it with `simulate`, and pass --manifest.")
+        raise InputError(
+            "--hypotheses are for audio that exists. Write it with `simulate`, and pass --manifest."
+        )
     if not isinstance(hypotheses, Mapping):
         if processed:
             raise InputError(
@@ -130,7 +152,9 @@ def _outside(hypotheses: Any, options: Mapping[str, Any], scenes: Scenes) -> dic
         hypotheses = {NONE: hypotheses}
     names = [NONE, *processed]
     if unknown := [name for name in hypotheses if name not in names]:
-        raise InputError(f"--hypotheses names {listing(unknown)}, but there is only {listing(names)}")
+        raise InputError(
+            f"--hypotheses names {listing(unknown)}, but there is only {listing(names)}"
+        )
     texts = {}
     for name, path in hypotheses.items():
         heard = read_hypotheses(path)
@@ -154,7 +178,9 @@ def _score(listener: Listener, pairs: list[Pair], texts: list[str]) -> Score:
 def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict[str, float]]:
     """Return what gives a trial's features, and those of the probe in the same condition."""
     probe = built_in_speech(listener.recogniser, listener.connected)
-    on_probe = {t.condition: t for t in scenes.sweep.trials(probe)} if scenes.sweep and probe else {}
+    on_probe = (
+        {t.condition: t for t in scenes.sweep.trials(probe)} if scenes.sweep and probe else {}
+    )
 
     def observe(trial: Trial) -> dict[str, float]:
         with suppress(CannotRehearse):

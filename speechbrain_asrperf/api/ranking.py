@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from speechbrain_asrperf.api.extraction import phone_model_of
-from speechbrain_asrperf.options import ModelOptions, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import InputError, collecting_notes, listing, note
@@ -18,6 +17,7 @@ from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.files import PathLike, opened
 from speechbrain_asrperf.language.perplexity import LexicalMeasures, lexical_measures
 from speechbrain_asrperf.language.text import TextSource, read_lines
+from speechbrain_asrperf.options import ModelOptions, given
 from speechbrain_asrperf.progress import progress
 
 
@@ -116,11 +116,14 @@ def _word_error_rate(calibration: Calibration, listener: Listener) -> float | No
     if estimator is None:
         return None
     if not {"sawer", "blurred_sawer", "smr_perplexity"} & set(estimator.inputs):
-        note("No word error rate is predicted: the calibration needs rows from several language models.")
+        note("No error rate is predicted: the calibration needs rows from several models.")
         return None
     prediction = predict(estimator, features | dict.fromkeys((*DISTANCES, "narrowband"), 0.0))
     if prediction.outside:
-        note(f"The predicted word error rate is rough: the calibration was not fitted on such {listing(prediction.outside)}.")
+        note(
+            "The predicted word error rate is rough: "
+            f"the calibration was not fitted on such {listing(prediction.outside)}."
+        )
     return 100 - prediction.accuracy
 
 

@@ -8,7 +8,6 @@ from typing import Any, Unpack
 
 import soundfile
 
-from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, to_pcm
 from speechbrain_asrperf.audio.manifest import LABELS
@@ -17,6 +16,7 @@ from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.scenes import read_scenes
 from speechbrain_asrperf.estimation.setup import recogniser_of
 from speechbrain_asrperf.files import PathLike
+from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.progress import progress
 from speechbrain_asrperf.tables import read_table, write_table
 
@@ -66,8 +66,12 @@ def _write_audio(folder: Path, trials: list[Trial]) -> list[dict[str, Any]]:
         (folder / side).mkdir()
     for trial in progress(trials, "Simulating"):
         for pair in trial.pairs():
+            if pair.front_end:
+                raise InputError(f"{trial.condition.denoiser} gives cepstra, which are not audio")
             # Names are safe in any shell, and differ even where file names ignore case.
-            name = re.sub(r"[^\w-]+", "_", f"{pair.id[-80:]}__{str(trial.condition)[:80]}").lstrip("-")
+            name = re.sub(r"[^\w-]+", "_", f"{pair.id[-80:]}__{str(trial.condition)[:80]}").lstrip(
+                "-"
+            )
             while name.lower() in rows:
                 name += f"_{len(rows)}"
             row = {"ID": name, "duration": len(pair.clean) / SAMPLE_RATE, "wrd": pair.text}

@@ -46,7 +46,9 @@ def read_recordings(path: PathLike, data_root: PathLike | None = None) -> list[R
     return [Recording(path.stem, Clip(path))]
 
 
-def pair_folders(clean: PathLike, noisy: PathLike, data_root: PathLike | None = None) -> list[Recording]:
+def pair_folders(
+    clean: PathLike, noisy: PathLike, data_root: PathLike | None = None
+) -> list[Recording]:
     """Pair each noisy file with the clean file of the same relative name. Two files pair too."""
     references = {recording.id: recording for recording in read_recordings(clean, data_root)}
     if Path(clean).is_file() and Path(noisy).is_file():

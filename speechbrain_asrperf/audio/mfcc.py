@@ -7,8 +7,13 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
 
 
+def liftering(coefficients: int, lifter: float) -> torch.Tensor:
+    """Return the usual sine weights, which even out the coefficients' variances. 0 gives ones."""
+    return 1 + lifter / 2 * (torch.pi * torch.arange(coefficients) / (lifter or 1)).sin()
+
+
 class Mfcc(torch.nn.Module):
-    """Natural-log MFCCs on the scale of Sphinx's, without liftering.
+    """Natural-log MFCCs on the scale of Sphinx's, but by default without liftering.
 
     Frames are not centred, so padding never reaches a frame that lies inside the signal.
 
@@ -33,6 +38,7 @@ class Mfcc(torch.nn.Module):
         frame_s: float = 0.025,
         hop_s: float = 0.01,
         preemphasis: float = 0.97,
+        lifter: float = 0.0,
     ) -> None:
         super().__init__()
         high_hz = min(high_hz, sample_rate / 2)
@@ -44,13 +50,16 @@ class Mfcc(torch.nn.Module):
             "frame_s": frame_s,
             "hop_s": hop_s,
             "preemphasis": preemphasis,
+            "lifter": lifter,
         }
         self.frame, self.hop = round(frame_s * sample_rate), round(hop_s * sample_rate)
         self.preemphasis = preemphasis ** (SAMPLE_RATE / sample_rate)
         hertz = torch.fft.rfftfreq(self.frame, 1 / sample_rate)
 
         def boost(coefficient: float, rate: int) -> torch.Tensor:
-            return 1 + coefficient**2 - 2 * coefficient * (2 * torch.pi * hertz / rate).cos()[:, None]
+            return (
+                1 + coefficient**2 - 2 * coefficient * (2 * torch.pi * hertz / rate).cos()[:, None]
+            )
 
         filters = torchaudio.functional.melscale_fbanks(
             len(hertz), low_hz, high_hz, n_mels, sample_rate, norm="slaney"
@@ -61,7 +70,7 @@ class Mfcc(torch.nn.Module):
         buffers = {
             "window": torch.hamming_window(self.frame),
             "filters": filters,
-            "dct": torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho"),
+            "dct": torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho") * liftering(n_mfcc, lifter),
             "band_weights": weights / weights.sum(),
         }
         for name, tensor in buffers.items():
@@ -70,14 +79,15 @@ class Mfcc(torch.nn.Module):
     def mel_power(self, waves: torch.Tensor) -> torch.Tensor:
         """Return the mel spectra ``(batch, frames, n_mels)`` of waveforms ``(batch, time)``."""
         emphasised = torchaudio.functional.preemphasis(waves, self.preemphasis)
-        spectrum = torch.fft.rfft(emphasised.unfold(-1, self.frame, self.hop) * self.window.to(waves))
-        return torch.addcmul(spectrum.real.square(), spectrum.imag, spectrum.imag) @ self.filters.to(waves)
+        frames = emphasised.unfold(-1, self.frame, self.hop) * self.window.to(waves)
+        parts = torch.view_as_real(torch.fft.rfft(frames)).flatten(-2)
+        return parts.square() @ self.filters.to(waves).repeat_interleave(2, 0)
 
     def mel_of(self, mfccs: torch.Tensor, frames: torch.Tensor) -> torch.Tensor:
         """Return the smooth mel spectra, at some level, of MFCCs with so many `frames` each."""
         if mfccs.shape[-1] != self.dct.shape[1]:
             raise InputError(f"expected {self.dct.shape[1]} MFCCs a frame, not {mfccs.shape[-1]}")
-        log_mel = mfccs @ self.dct.to(mfccs).T
+        log_mel = mfccs @ (self.dct / self.dct.square().sum(0)).to(mfccs).T
         padding = torch.arange(mfccs.shape[1], device=mfccs.device) >= frames[:, None]
         log_mel = log_mel.masked_fill(padding[..., None], -torch.inf)
         return (log_mel - log_mel.detach().amax((1, 2), keepdim=True)).exp()

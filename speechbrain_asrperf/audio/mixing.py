@@ -32,11 +32,14 @@ def telephone_band(wave: torch.Tensor) -> torch.Tensor:
 
 def draw_noise(noise: torch.Tensor, samples: int, generator: np.random.Generator) -> torch.Tensor:
     """Return a random stretch of `noise`, looped if need be, with no offset and a power of 1."""
-    start = int(generator.integers(len(noise)))
-    for first in (start, int(noise.argmax()) if start else 0):  # Steer clear of digital silence.
-        stretch = noise[(first + torch.arange(samples)) % len(noise)]
+    first = int(generator.integers(len(noise)))
+    for _ in range(2):
+        stretch = noise[first : first + samples]
+        if (short := samples - len(stretch)) > 0:
+            stretch = torch.cat([stretch, *[noise] * (short // len(noise)), noise[: short % len(noise)]])
         if (deviation := stretch.std(correction=0)) > 0:
             return (stretch - stretch.mean()) / deviation
+        first = int(noise.abs().argmax())  # That stretch was digital silence.
     return torch.zeros(samples)
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pocketsphinx
 import torch
 
+from speechbrain_asrperf.audio.mfcc import liftering
 from speechbrain_asrperf.errors import InputError
 
-_LIFTER = 1 + 11 * (torch.pi * torch.arange(13) / 22).sin()
+_LIFTER = liftering(13, 22)
 
 
 class SphinxCepstra:

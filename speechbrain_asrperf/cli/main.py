@@ -33,7 +33,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for warning in result.warnings + by_model:
         print(printable(f"asrperf: warning: {warning}"), file=sys.stderr)
     try:
-        text = json.dumps(result, default=vars, indent=1) if as_json else "\n".join(VIEWS[command](result))
+        text = (
+            json.dumps(result, default=vars, indent=1)
+            if as_json
+            else "\n".join(VIEWS[command](result))
+        )
         print(printable(text) if not as_json else text, flush=True)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -46,7 +46,11 @@ def _add_task(command: argparse.ArgumentParser) -> None:
 
 def _add_model(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("recogniser (default: pocketsphinx's en-us)").add_argument
-    add("--model", metavar="NAME", help="a SpeechBrain folder or hub name, a Sphinx folder, or a saved phone model")
+    add(
+        "--model",
+        metavar="NAME",
+        help="a SpeechBrain folder or hub name, a Sphinx folder, or a saved phone model",
+    )
     add("--lexicon", metavar="FILE", help="pronunciations that add to, or replace, the model's")
     add("--language", metavar="CODE", help="the model's language, if its units mislead")
     add("--lm-weight", type=float, metavar="X", help="default: the recogniser's own")
@@ -57,9 +61,19 @@ def _add_model(command: argparse.ArgumentParser) -> None:
 
 def _add_audio(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("conditions to simulate: every combination").add_argument
-    add("--noise", action="append", metavar="FILE", help="or white, pink, brown, hum, babble; repeats")
+    add(
+        "--noise",
+        action="append",
+        metavar="FILE",
+        help="or white, pink, brown, hum, babble; repeats",
+    )
     add("--snr", action="extend", type=_items, metavar="20,10,0", help="in dB, or 'clean'")
-    add("--room", action="append", metavar="FILE", help="an impulse response, 'telephone' or 'none'; repeats")
+    add(
+        "--room",
+        action="append",
+        metavar="FILE",
+        help="an impulse response, 'telephone' or 'none'; repeats",
+    )
     add(
         "--denoiser",
         action="extend",
@@ -72,7 +86,12 @@ def _add_audio(command: argparse.ArgumentParser) -> None:
     add("--clean", metavar="DIR")
     add("--noisy", metavar="DIR", help="matched with --clean by relative name")
     add("--manifest", metavar="FILE", help="CSV or JSON with clean_wav and noisy_wav")
-    add("--processed", action=_Named, metavar="NAME=DIR", help="an outside denoiser's output; repeats")
+    add(
+        "--processed",
+        action=_Named,
+        metavar="NAME=DIR",
+        help="an outside denoiser's output; repeats",
+    )
 
 
 def _add_confusability(command: argparse.ArgumentParser) -> None:
@@ -104,11 +123,19 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     add("--calibration", metavar="FILE", help="default: the built-in one for the recogniser")
     add("--target", type=float, metavar="PERCENT", help="find the lowest SNR that holds this")
 
-    add = command("simulate", "Write clean/, noisy/ and manifest.csv for outside tools.", *everything)
+    add = command(
+        "simulate", "Write clean/, noisy/ and manifest.csv for outside tools.", *everything
+    )
     add("--out", required=True, metavar="DIR")
 
     add = command("measure", "How accurate is it really? Decode, or score hypotheses.", *everything)
-    add("--hypotheses", action=_Named, const=True, metavar="[NAME=]FILE", help="ID and text; NAME is from --processed")
+    add(
+        "--hypotheses",
+        action=_Named,
+        const=True,
+        metavar="[NAME=]FILE",
+        help="ID and text; NAME is from --processed",
+    )
     add("--recogniser", metavar="NAME", help="what made the hypotheses")
     add("--out", metavar="ROWS.csv", help="add rows for `calibrate` here, and resume from them")
 
@@ -119,10 +146,18 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
 
     command("perplexity", "Lexical measures of a task.", _add_task)
 
-    add = command("confusions", "Which entries will be mistaken for which?", _add_task, _add_model, _add_confusability)
+    add = command(
+        "confusions",
+        "Which entries will be mistaken for which?",
+        _add_task,
+        _add_model,
+        _add_confusability,
+    )
     add("--top", type=int, metavar="K", help="confusions for each entry (default: 3)")
 
-    add = command("rank-lms", "Which language model will decode best?", _add_model, _add_confusability)
+    add = command(
+        "rank-lms", "Which language model will decode best?", _add_model, _add_confusability
+    )
     add("lms", nargs="+", metavar="LM")
     add("--text", required=True, metavar="FILE", help="a sample of what is said, a sentence a line")
     add("--base", metavar="LM", help="add gain and improvement over this model")

@@ -42,7 +42,11 @@ def _estimate(result: Any) -> list[str]:
             _number(c.cd_speech, 2),
             _number(c.cd_nonspeech, 2),
             _number(c.accuracy),
-            "out of range" if c.in_range is False else f"{c.low:.0f} to {c.high:.0f}" if c.in_range else "",
+            "out of range"
+            if c.in_range is False
+            else f"{c.low:.0f} to {c.high:.0f}"
+            if c.in_range
+            else "",
             ", ".join(f"{weak.spoken} > {weak.heard}" for weak in c.weakest[:2]),
         ]
         for c in result.conditions
@@ -61,7 +65,10 @@ def _simulate(result: Any) -> list[str]:
 
 
 def _measure(result: Any) -> list[str]:
-    rows = [[*_labels(c), _number(c.accuracy), _number(c.standard_error), str(c.words)] for c in result.conditions]
+    rows = [
+        [*_labels(c), _number(c.accuracy), _number(c.standard_error), str(c.words)]
+        for c in result.conditions
+    ]
     header = [*_CONDITION, "accuracy %", "standard error", "words"]
     return [f"Recogniser: {result.recogniser}", "", *table(header, rows, left=4)]
 
@@ -105,7 +112,14 @@ def _rank_lms(result: Any) -> list[str]:
         ]
         for m in result.models
     ]
-    header = ["model", "perplexity", "unknown %", "acoustic perplexity", "SAWER %", "predicted WER %"]
+    header = [
+        "model",
+        "perplexity",
+        "unknown %",
+        "acoustic perplexity",
+        "SAWER %",
+        "predicted WER %",
+    ]
     return [_source(result), "", *table([*header, "gain", "improvement"], rows)]
 
 

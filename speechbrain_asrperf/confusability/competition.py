@@ -69,7 +69,7 @@ class Competition:
             self._unigrams = np.exp(model.after((), range(len(model.words))))
 
     def __call__(self, c: np.ndarray, tokens: Sequence[np.ndarray], top: int = 0) -> Outcome:
-        """Judge the rows of `c` ``(spoken, vocabulary)``; ``tokens[row]`` are that word's tokens."""
+        """Judge the rows of `c` ``(spoken, vocabulary)``; ``tokens[row]`` are a row's tokens."""
         starts, flat = np.cumsum([0, *map(len, tokens)]), np.concatenate(tokens)
         shape = len(c), min(top, c.shape[1])
         out = np.empty(len(flat)), np.zeros(shape, np.int64), np.zeros(shape)
@@ -84,7 +84,12 @@ class Competition:
         return Outcome(*out)
 
     def _sum_shortlist(
-        self, model: BinaryModel, histories: list, c: np.ndarray, tokens: np.ndarray, right: np.ndarray
+        self,
+        model: BinaryModel,
+        histories: list,
+        c: np.ndarray,
+        tokens: np.ndarray,
+        right: np.ndarray,
     ) -> np.ndarray:
         """Query the strongest competitors, and let the rest count at their unigram probability."""
         word, probability, weight = (x[tokens] for x in self._tokens)
@@ -132,7 +137,7 @@ def _sum_exactly(
     rivals: np.ndarray,
     chances: np.ndarray,
 ) -> None:
-    """A history's sum is its shorter history's, backed off, plus a correction for its successors."""
+    """A history's sum is the shorter history's, backed off, and corrected for its successors."""
     backoff, first, last, successors, corrections = histories
     heard = np.empty(len(unigrams))
     for row, confusion in enumerate(c):

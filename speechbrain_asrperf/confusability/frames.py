@@ -46,7 +46,9 @@ class FrameScorer:
         States that may take frames before and after the word. None: the word takes them all.
     """
 
-    def __init__(self, model: PhoneModel, heard: Pronunciations, pause_states: Sequence[int]) -> None:
+    def __init__(
+        self, model: PhoneModel, heard: Pronunciations, pause_states: Sequence[int]
+    ) -> None:
         states, skips, lengths, offsets = layout.lay_out_spoken(string_chains(model, heard))
         self._stay = model.stay.flatten().float().log()
         if model.blank is not None:  # A CTC decoder has no transition probabilities.
@@ -69,7 +71,9 @@ class FrameScorer:
         groups = np.pad(lengths.argsort(), (0, -len(lengths) % LANES), "edge").reshape(-1, LANES)
         out = np.empty((len(utterances), len(self._order)), np.float32)
         arrays = scores.numpy(), pause.numpy()
-        in_threads(lambda share: _solve(*arrays, spoken, share, self._trie, self._order, out), groups)
+        in_threads(
+            lambda share: _solve(*arrays, spoken, share, self._trie, self._order, out), groups
+        )
         return torch.from_numpy(out).add_(torch.from_numpy(self._offsets))
 
 

@@ -18,7 +18,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechbrain_asrperf.confusability.simd import BYTES, allocate, compiled, inlined, load, splat, store
+from speechbrain_asrperf.confusability.simd import (
+    BYTES,
+    allocate,
+    compiled,
+    inlined,
+    load,
+    splat,
+    store,
+)
 
 LANES = BYTES // 8
 _HALF_SHIFT = 450
@@ -63,7 +71,9 @@ class Spoken(NamedTuple):
 
 
 @inlined
-def _column(stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int, stride: int) -> None:
+def _column(
+    stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int, stride: int
+) -> None:
     """Compute column `depth` of the stack, which has two columns of zeros in front."""
     left_at = (depth + 1) * rows
     up, diagonal = splat(0.0), splat(0.0 if depth else _START)
@@ -76,7 +86,13 @@ def _column(stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int
 
 @inlined
 def _column_with_skips(
-    stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int, skip: float, skips: np.ndarray
+    stack: np.ndarray,
+    depth: int,
+    rows: int,
+    table: np.ndarray,
+    at: int,
+    skip: float,
+    skips: np.ndarray,
 ) -> None:
     """As `_column`, where the heard word has the skip weight `skip` and the spoken ones `skips`."""
     left_at, heard_skip = (depth + 1) * rows, splat(skip)
@@ -103,7 +119,13 @@ def _log(value: float) -> float:
 
 @compiled
 def solve(
-    weights: np.ndarray, spoken: Spoken, groups: np.ndarray, heard: Heard, ctc: bool, out: np.ndarray, column: int
+    weights: np.ndarray,
+    spoken: Spoken,
+    groups: np.ndarray,
+    heard: Heard,
+    ctc: bool,
+    out: np.ndarray,
+    column: int,
 ) -> None:
     """Write log ξ into ``out[spoken word, column + heard word]``.
 

@@ -17,7 +17,9 @@ def lay_out_spoken(chains: Chains) -> Spoken:
     inside = torch.arange(chains.states.shape[1]) < chains.lengths[:, None]
     offsets = (chains.step - chains.stay).where(inside, 0).sum(1) + chains.leave
     skips = (chains.skip - chains.step + (chains.stay - chains.step).roll(1, 1)).exp()
-    return Spoken(*(x.contiguous().numpy() for x in (chains.states, skips, chains.lengths, offsets)))
+    return Spoken(
+        *(x.contiguous().numpy() for x in (chains.states, skips, chains.lengths, offsets))
+    )
 
 
 def lane_groups(lengths: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 BYTES = 128
+_intrinsic: Callable[[Callable], Any] = intrinsic  # Callers leave out the first parameter.
 
 
 class _Vector(types.Type):
@@ -28,7 +29,9 @@ class _Vector(types.Type):
 
     @property
     def ir(self) -> ir.VectorType:
-        return ir.VectorType(ir.DoubleType() if self.dtype.bitwidth == 64 else ir.FloatType(), self.lanes)
+        return ir.VectorType(
+            ir.DoubleType() if self.dtype.bitwidth == 64 else ir.FloatType(), self.lanes
+        )
 
 
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
@@ -41,7 +44,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(first, vector.ir.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return vector number `index` of `array`."""
 
@@ -51,7 +54,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _Vector(array.dtype)(array, types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write `value` as vector number `index` of `array`."""
 
@@ -61,7 +64,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.int64, _Vector(array.dtype)), generate
 
 
-@intrinsic
+@_intrinsic
 def splat(_: Any, value: Any) -> Any:
     """Return the vector with the float `value` in every lane."""
     vector = _Vector(value)
@@ -74,7 +77,7 @@ def splat(_: Any, value: Any) -> Any:
     return vector(value), generate
 
 
-@intrinsic
+@_intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
     """Return the larger value in each lane."""
 

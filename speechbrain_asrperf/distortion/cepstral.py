@@ -106,7 +106,9 @@ class CepstralDistance(torch.nn.Module):
             spectra = self.mfcc.mel_power(degraded), self.mfcc.mel_power(clean)
             return self._compare(*spectra, self.mfcc.frames(sizes))
 
-    def _compare(self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor) -> torch.Tensor:
+    def _compare(
+        self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor
+    ) -> torch.Tensor:
         position = torch.arange(clean.shape[1], device=clean.device)
         valid = position < frames[:, None]
         power, degraded_power = self.mfcc.power_of(clean), self.mfcc.power_of(degraded)
@@ -123,7 +125,9 @@ class CepstralDistance(torch.nn.Module):
         peaks = clean.sqrt() * speech[..., None]
         gain = (degraded.sqrt() * peaks).sum((1, 2)) / peaks.square().sum((1, 2))
         degraded = degraded / (gain[:, None, None].square() + 1e-6)
-        difference = ((degraded + self.floor) / (clean + self.floor)).log() @ self.mfcc.dct.to(clean)
+        difference = ((degraded + self.floor) / (clean + self.floor)).log() @ self.mfcc.dct.to(
+            clean
+        )
 
         later = (position + _DELTA_SPAN).minimum(frames[:, None] - 1)
         later_difference = difference.gather(1, later[..., None].expand_as(difference))
@@ -133,13 +137,17 @@ class CepstralDistance(torch.nn.Module):
 
 
 def mean_distances(sums: torch.Tensor) -> torch.Tensor:
-    """Turn `CepstralDistance.sums`, pooled or not, into ``(..., 4)`` in the order of `DISTANCES`."""
+    """Turn `CepstralDistance.sums`, pooled or not, into the `DISTANCES` ``(..., 4)``."""
     return (sums[..., :2, :] / sums[..., 2:, :]).flatten(-2)
 
 
 def _check_shapes(degraded: torch.Tensor, clean: torch.Tensor) -> None:
     shapes = f"degraded is {tuple(degraded.shape)} and clean is {tuple(clean.shape)}"
-    if clean.ndim not in (2, 3) or degraded.ndim != clean.ndim or degraded.shape[::2] != clean.shape[::2]:
+    if (
+        clean.ndim not in (2, 3)
+        or degraded.ndim != clean.ndim
+        or degraded.shape[::2] != clean.shape[::2]
+    ):
         raise InputError(f"expected (batch, time) or (batch, frames, coefficients), but {shapes}")
     if not 0 < clean.shape[1] / 2 <= degraded.shape[1] <= 2 * clean.shape[1]:
         raise InputError(f"the lengths are too far apart for a pair: {shapes}")

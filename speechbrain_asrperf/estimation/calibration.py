@@ -86,7 +86,9 @@ class Calibration:
         entries = [estimator.to_json() for estimator in self.estimators]
         storage.write(path, self.recogniser, self.estimators[0].settings, entries)
 
-    def choices(self, connected: bool, built_in: bool, method: str | None) -> list[AccuracyEstimator]:
+    def choices(
+        self, connected: bool, built_in: bool, method: str | None
+    ) -> list[AccuracyEstimator]:
         """Return the estimators that suit a kind of task and of speech, the most accurate first.
 
         Real and synthetic speech give like distances, so one stands in for the other if it must.

@@ -4,7 +4,6 @@
 """
 
 import itertools
-
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -148,7 +148,9 @@ class AccuracyEstimator(torch.nn.Module):
     def _stacked(self, distortion: Any, complexity: Any) -> torch.Tensor:
         x = self._tensor(distortion)
         if x.shape[-1:] != (len(self.measures),):
-            raise InputError(f"the last axis must hold {listing(self.measures)}, not {tuple(x.shape)}")
+            raise InputError(
+                f"the last axis must hold {listing(self.measures)}, not {tuple(x.shape)}"
+            )
         if self.complexity is None:
             return x
         if complexity is None:
@@ -156,7 +158,9 @@ class AccuracyEstimator(torch.nn.Module):
         return torch.cat([x, self._tensor(complexity).expand(x.shape[:-1])[..., None]], -1)
 
     def _transformed(self, raw: torch.Tensor) -> torch.Tensor:
-        return torch.stack([f(x) for f, x in zip(self._transforms, raw.unbind(-1), strict=True)], -1)
+        return torch.stack(
+            [f(x) for f, x in zip(self._transforms, raw.unbind(-1), strict=True)], -1
+        )
 
     def _standardised(self, raw: torch.Tensor) -> torch.Tensor:
         if self.complexity is not None:  # A power law must not run on past the tasks that it saw.
@@ -172,7 +176,11 @@ class AccuracyEstimator(torch.nn.Module):
 
     def _curve(self, x: torch.Tensor) -> torch.Tensor:
         constants = self._constants_at(x)
-        b = -torch.nn.functional.softplus(constants[..., 2:]) if self.falling else constants[..., 2:]
+        b = (
+            -torch.nn.functional.softplus(constants[..., 2:])
+            if self.falling
+            else constants[..., 2:]
+        )
         exponent = constants[..., 1] + (b * x[..., : len(self.measures)]).sum(-1)
         return 100 * constants[..., 0] * exponent.sigmoid()
 
@@ -191,7 +199,9 @@ class AccuracyEstimator(torch.nn.Module):
                 form = entry["measures"], entry["complexity"], entry["falling"]
                 new = cls(*form, recogniser, settings)
                 new.load_state_dict({name: new._tensor(entry[name]) for name in new.state_dict()})
-                new.ranges = {name: (float(a), float(b)) for name, (a, b) in entry["ranges"].items()}
+                new.ranges = {
+                    name: (float(a), float(b)) for name, (a, b) in entry["ranges"].items()
+                }
                 new.notes = dict(entry["notes"])
                 new.predict({name: new.ranges[name][0] for name in new.inputs})
                 estimators.append(new.requires_grad_(False))

@@ -80,7 +80,7 @@ class Listener:
         return self.recogniser.phone_model
 
     def vocabulary(self, model: PhoneModel | None = None) -> Vocabulary:
-        """Return the task's words in the recogniser's units, or in those that `model` knows well."""
+        """Return the task's words in the recogniser's units, or in those `model` knows well."""
         assert self.task
         rewrites = model.info.get("rewrites", {}) if model else {}
         if (key := ("vocabulary", *rewrites)) not in self._made:
@@ -88,7 +88,11 @@ class Listener:
         return self._made[key]
 
     def confusability(
-        self, model: PhoneModel, scale: float | None = None, smoothing: float | None = None, top: int = 0
+        self,
+        model: PhoneModel,
+        scale: float | None = None,
+        smoothing: float | None = None,
+        top: int = 0,
     ) -> Confusability:
         """Judge the task with a phone model, by default at the recogniser's scale."""
         assert self.task
@@ -149,8 +153,12 @@ class Listener:
     def rehearsal(self, trial: Trial) -> Rehearsal:
         """Prepare, once for all conditions of the same speech, to rehearse the task."""
         key = tuple(f"{recording.id} {recording.text}" for recording in trial.recordings)
-        if not (self.task and self.recogniser and self.recogniser.scores_frames and self.knows_sounds):
-            raise CannotRehearse("rehearsal needs a task, and an English --model that scores frames")
+        if not (
+            self.task and self.recogniser and self.recogniser.scores_frames and self.knows_sounds
+        ):
+            raise CannotRehearse(
+                "rehearsal needs a task, and an English --model that scores frames"
+            )
         if key not in self._made:
             probe = self.probe(trial)
             self._made[key] = Rehearsal(
@@ -165,7 +173,11 @@ class Listener:
         for at in np.random.default_rng(0).permutation(len(trial.recordings)):
             recording = trial.recordings[at]
             words = self.tokenise(recording.text or "")
-            if samples < PROBE_SECONDS * SAMPLE_RATE and words and all(map(self.lexicon.pronounce, words)):
+            if (
+                samples < PROBE_SECONDS * SAMPLE_RATE
+                and words
+                and all(map(self.lexicon.pronounce, words))
+            ):
                 wave = read_reference(recording)
                 if len(wave) <= _LONGEST_PROBE_UTTERANCE:
                     utterances[recording.id] = self.recogniser.frame_scores(wave), words
@@ -178,7 +190,9 @@ def pooled_distances(pairs: Iterable[Pair], distance: CepstralDistance) -> dict[
     """Return `DISTANCES` over all frames of pairs, a batch at a time."""
     device, total = distance.mfcc.dct.device, torch.zeros(3, 2, dtype=torch.float64)
     for batch in _batches(pairs):
-        heard, clean = (pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True))
+        heard, clean = (
+            pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True)
+        )
         lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
         total += distance.sums(heard.to(device), clean.to(device), lengths).sum(0).cpu()
     return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=True))

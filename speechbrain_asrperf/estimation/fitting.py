@@ -85,7 +85,9 @@ def fit_form(form: Form, rows: Sequence[Row], built_in: bool) -> AccuracyEstimat
     """Fit one form to rows that all have its inputs."""
     estimator = form.estimator(rows[0].recogniser)
     distortion, complexity = estimator.arguments(_columns(estimator, rows, built_in))
-    return estimator.fit(distortion, [row.accuracy for row in rows], complexity).requires_grad_(False)
+    return estimator.fit(distortion, [row.accuracy for row in rows], complexity).requires_grad_(
+        False
+    )
 
 
 def estimates(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> np.ndarray:

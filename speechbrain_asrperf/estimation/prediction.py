@@ -29,7 +29,9 @@ def choose_estimator(
     reason = f"it has no {f'{method} ' if method else ''}fit for {kind}. {HOW_TO_CALIBRATE}"
     for estimator in calibration.choices(listener.connected, built_in, method):
         features = listener.lexical_features
-        wanted = [x for x in estimator.inputs if x not in DISTANCES and not x.startswith("rehearsed")]
+        wanted = [
+            x for x in estimator.inputs if x not in DISTANCES and not x.startswith("rehearsed")
+        ]
         if not features.keys() >= set(wanted):
             features = features | listener.acoustic_features
         if missing := [name for name in wanted if name not in features]:

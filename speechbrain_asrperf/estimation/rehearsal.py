@@ -61,7 +61,9 @@ class Probe:
         found = {key: align_words(s, topology, lexicon, w) for key, (s, w) in utterances.items()}
         aligned = {key: alignment for key, alignment in found.items() if alignment}
         if not aligned:
-            raise CannotRehearse("rehearsal needs speech with transcripts in the recogniser's words")
+            raise CannotRehearse(
+                "rehearsal needs speech with transcripts in the recogniser's words"
+            )
         self.topology = topology
         self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
         self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
@@ -76,7 +78,9 @@ class Probe:
         parts = []
         for key, frames in self.frames.items():
             heard, missing = scores[key]
-            parts.append(heard[(torch.arange(frames) - round(missing * frames)).clamp(0, len(heard) - 1)])
+            parts.append(
+                heard[(torch.arange(frames) - round(missing * frames)).clamp(0, len(heard) - 1)]
+            )
         return torch.cat(parts).log_softmax(1)
 
 
@@ -94,7 +98,9 @@ class Rehearsal:
     ) -> None:
         self.probe, self._task, self._vocabulary, self._scale = probe, task, vocabulary, scale
         generator, splicer = np.random.default_rng(seed), probe.splicer
-        ways = {w: [v for v in vocabulary.variants[w] if splicer.covers(v)] for w in vocabulary.said}
+        ways = {
+            w: [v for v in vocabulary.variants[w] if splicer.covers(v)] for w in vocabulary.said
+        }
         known = np.concatenate(list(vocabulary.said.values()))
         tokens = known[[bool(ways[word]) for word in task.numbers[known]]]
         if task.weights[tokens].sum() < _LEAST_COVERED * task.weights[known].sum():
@@ -106,7 +112,9 @@ class Rehearsal:
         self._tokens = tokens[np.searchsorted(reach, (np.arange(draws) + 0.5) / draws * reach[-1])]
         self._words = task.numbers[self._tokens].tolist()
         self._spliced = [
-            splicer.splice(ways[word][generator.integers(len(ways[word]))], task.isolated, generator)
+            splicer.splice(
+                ways[word][generator.integers(len(ways[word]))], task.isolated, generator
+            )
             for word in self._words
         ]
         self._competition = Competition(task, default_smoothing(task))
@@ -137,13 +145,17 @@ class Rehearsal:
         rivals = np.empty(len(order), np.int64)
         for draws in np.split(order, range(size, len(order), size)):
             paths = self._scorer(scores, [self._spliced[draw] for draw in draws])
-            c = self._vocabulary.confusions(paths, [self._words[draw] for draw in draws], self._scale)
+            c = self._vocabulary.confusions(
+                paths, [self._words[draw] for draw in draws], self._scale
+            )
             outcome = self._competition(c.numpy(), list(self._tokens[draws, None]), top=1)
             right[draws], rivals[draws] = outcome.right, outcome.rivals[:, 0]
             chances[draws] = outcome.chances[:, 0]
         return right, rivals, chances
 
-    def _weakest(self, right: np.ndarray, rivals: np.ndarray, chances: np.ndarray) -> list[WeakEntry]:
+    def _weakest(
+        self, right: np.ndarray, rivals: np.ndarray, chances: np.ndarray
+    ) -> list[WeakEntry]:
         """Rank words by the errors that they cause, so that one unlucky draw does not lead."""
         draws = defaultdict(list)
         for draw, word in enumerate(self._words):

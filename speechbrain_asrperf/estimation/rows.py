@@ -65,11 +65,14 @@ def read_rows(path: PathLike) -> list[Row]:
     rows = []
     for line, cells in read_table(path):
         if missing := [name for name in (*_LABELS, *_NUMBERS) if name not in cells]:
-            raise InputError(f"{path} was not written by `measure --out`: it lacks {listing(missing)}")
+            raise InputError(
+                f"{path} was not written by `measure --out`: it lacks {listing(missing)}"
+            )
         numbers = {
             name: parse_number(text, f"{path}:{line}: {name}")
             for name, text in cells.items()
-            if name in ("version", "connected", *_NUMBERS) or (name and text and name not in _LABELS)
+            if name in ("version", "connected", *_NUMBERS)
+            or (name and text and name not in _LABELS)
         }
         if (version := numbers.pop("version")) != FORMAT_VERSION:
             raise InputError(f"{path}:{line} has format version {version:g}. Upgrade the package.")

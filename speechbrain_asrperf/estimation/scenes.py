@@ -49,7 +49,9 @@ class Sweep:
     seed: int
 
     def trials(self, speech: Speech) -> list[Trial]:
-        return simulated_trials(speech, self.noises, self.snrs, self.rooms, self.denoisers, self.seed)
+        return simulated_trials(
+            speech, self.noises, self.snrs, self.rooms, self.denoisers, self.seed
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Scenes:
     built_in: bool = False
 
 
-def read_scenes(options: Mapping[str, Any], recogniser: Recogniser | None, connected: bool) -> Scenes:
+def read_scenes(
+    options: Mapping[str, Any], recogniser: Recogniser | None, connected: bool
+) -> Scenes:
     """Read the conditions. Without any speech, they are simulated on the probe for such a task."""
     denoisers = _denoisers(options, recogniser)
     if any(name in options for name in _RECORDED):
@@ -78,7 +82,9 @@ def read_scenes(options: Mapping[str, Any], recogniser: Recogniser | None, conne
                 raise InputError(f"--processed needs a name of its own, not {listing(clash)}")
             return Scenes(recorded_trials(recordings, denoisers, processed))
         if "processed" in options or "speech" in options:
-            raise InputError("--processed and --speech cannot go with a manifest that has no noisy_wav")
+            raise InputError(
+                "--processed and --speech cannot go with a manifest that has no noisy_wav"
+            )
     elif "speech" in options:
         recordings = recordings_of(options["speech"], options.get("data_root"))
     else:
@@ -110,7 +116,9 @@ def recordings_of(source: Any, data_root: Any = None) -> list[Recording]:
     pairs = [item if isinstance(item, tuple) else (item, None) for item in source]
     if not pairs:
         raise InputError("the list of waveforms is empty")
-    return [Recording(f"utt{n}", torch.as_tensor(wave), text) for n, (wave, text) in enumerate(pairs)]
+    return [
+        Recording(f"utt{n}", torch.as_tensor(wave), text) for n, (wave, text) in enumerate(pairs)
+    ]
 
 
 def _recorded(options: Mapping[str, Any]) -> list[Recording]:
@@ -150,7 +158,9 @@ def _noise(source: Any) -> torch.Tensor:
     if isinstance(source, str) and source in NOISES:
         return builtin_noise(source)
     if _is_path(source) and not Path(source).exists():
-        raise InputError(f"no such noise file: {source}. The built-in noises are {listing(NOISES)}.")
+        raise InputError(
+            f"no such noise file: {source}. The built-in noises are {listing(NOISES)}."
+        )
     return _sounding(source, "noise")
 
 
@@ -170,7 +180,9 @@ def _sounding(source: Any, what: str) -> torch.Tensor:
     return wave
 
 
-def _denoisers(options: Mapping[str, Any], recogniser: Recogniser | None) -> dict[str, Denoiser | None]:
+def _denoisers(
+    options: Mapping[str, Any], recogniser: Recogniser | None
+) -> dict[str, Denoiser | None]:
     chosen = options.get("denoiser", NONE)
     chosen = [name.strip() for name in chosen.split(",")] if isinstance(chosen, str) else chosen
 
@@ -180,7 +192,9 @@ def _denoisers(options: Mapping[str, Any], recogniser: Recogniser | None) -> dic
     denoisers = _named(chosen, "denoiser", load)
     cepstral = [name for name, one in denoisers.items() if isinstance(one, CepstralFrontEnd)]
     if cepstral and not (recogniser and recogniser.takes_cepstra):
-        raise InputError(f"{listing(cepstral)} gives cepstra, which only pocketsphinx's en-us takes")
+        raise InputError(
+            f"{listing(cepstral)} gives cepstra, which only pocketsphinx's en-us takes"
+        )
     return denoisers
 
 
@@ -190,8 +204,12 @@ def _named(items: Any, kind: str, load: Callable[[Any], Any]) -> dict[str, Any]:
         single = _is_path(items) or _is_array(items) or callable(items)
         listed = [items] if single else list(items)
         paths = {str(item) for item in listed if _is_path(item)}
-        short = {path: Path(path).stem if Path(path).is_file() else Path(path).name for path in paths}
-        if len({*short.values()}) < len(short) or any(short[p] != p and short[p] in ("", NONE, TELEPHONE) for p in paths):
+        short = {
+            path: Path(path).stem if Path(path).is_file() else Path(path).name for path in paths
+        }
+        if len({*short.values()}) < len(short) or any(
+            short[p] != p and short[p] in ("", NONE, TELEPHONE) for p in paths
+        ):
             short = {path: path for path in paths}
         items = {}
         for number, item in enumerate(listed, 1):

@@ -70,7 +70,9 @@ def read_hypotheses(path: PathLike) -> dict[str, str]:
             raise InputError(f"{path} must have the columns ID and text, not {listing(rows[0])}")
         pairs = [(row["id"], row[columns[0]]) for row in rows]
     else:
-        splits = (re.split("\t" if "\t" in line else r"[\s,;]+", line, maxsplit=1) for line in lines)
+        splits = (
+            re.split("\t" if "\t" in line else r"[\s,;]+", line, maxsplit=1) for line in lines
+        )
         pairs = [(name.strip('" '), "".join(text)) for name, *text in splits]
     refuse_repeats(path, [name for name, _ in pairs])
     return dict(pairs)

@@ -60,7 +60,9 @@ def idle_listener(recogniser: Recogniser | None, options: Mapping[str, Any]) -> 
         if not (0 < weights.lm_weight <= 100 and math.fabs(weights.word_bonus) <= 50):
             raise InputError("--lm-weight must lie in (0, 100], and --word-bonus within ±50")
     tokenise = Tokeniser(lexicon, keep_case=keep_case)
-    return Listener(recogniser, None, lexicon, weights, tokenise, seed_of(options), device_of(options))
+    return Listener(
+        recogniser, None, lexicon, weights, tokenise, seed_of(options), device_of(options)
+    )
 
 
 def at_task(listener: Listener, options: Mapping[str, Any]) -> Listener:

@@ -36,7 +36,9 @@ class Splicer:
         self._topology = topology
         pauses = [topology.index[name] for name in (topology.pause, *separator) if name is not None]
         self._edge = pauses[0] if pauses else 0
-        self.pause_states = [p * topology.states + k for p in pauses for k in range(topology.states)]
+        self.pause_states = [
+            p * topology.states + k for p in pauses for k in range(topology.states)
+        ]
         middle = slice(topology.states // 2, None, topology.states)
         log_kappa = model.log_kappa.numpy(force=True)[middle, middle]
         self._likeness = (1 - log_kappa / min(log_kappa.mean(), -1e-6)).clip(min=0)
@@ -56,7 +58,9 @@ class Splicer:
             self._margins.append((frames[:first][-_LONGEST_PAUSE:], frames[last:][:_LONGEST_PAUSE]))
             around = np.pad(phones, 1, constant_values=self._edge)
             utterance = np.full(len(phones), number)
-            rows.append([phones, around[:-2], around[2:], offset + starts, offset + stops, utterance])
+            rows.append(
+                [phones, around[:-2], around[2:], offset + starts, offset + stops, utterance]
+            )
             offset += len(frames)
         table = np.hstack(rows)
         self._segments = {phone: table[1:, table[0] == phone] for phone in np.unique(table[0])}
@@ -67,10 +71,13 @@ class Splicer:
         """Whether every one of `phones` was spoken."""
         return all(self._topology.index[phone] in self._segments for phone in phones)
 
-    def splice(self, phones: Pronunciation, isolated: bool, generator: np.random.Generator) -> np.ndarray:
-        """Return the frames of a word: with pauses if it is `isolated`, else as in running speech."""
+    def splice(
+        self, phones: Pronunciation, isolated: bool, generator: np.random.Generator
+    ) -> np.ndarray:
+        """Return the frames of a word: with pauses if `isolated`, else as in running speech."""
         numbers = [self._edge, *self._topology.numbers(phones), self._edge]
-        parts, sources, end = [], [], -1
+        sources: list[int] = []
+        parts, end = [], -1
         for at, phone in enumerate(numbers[1:-1], 1):
             left, right, starts, stops, utterances = self._segments[phone]
             appeal = _CHANCE * generator.gumbel(size=len(starts))
@@ -79,7 +86,9 @@ class Splicer:
             if isolated or at < len(phones):
                 appeal += self._likeness[numbers[at + 1], right]
             if sources:
-                appeal += _FOLLOWS_ON * (starts == end) + _SAME_UTTERANCE * (utterances == sources[-1])
+                appeal += _FOLLOWS_ON * (starts == end) + _SAME_UTTERANCE * (
+                    utterances == sources[-1]
+                )
             best = appeal.argmax()
             if self._topology.blank is not None and phone == numbers[at - 1]:
                 parts.append(self._pause_frame)

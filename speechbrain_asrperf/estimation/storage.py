@@ -13,7 +13,9 @@ FORMAT_VERSION = 1
 def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:
     """Write a calibration. `settings` are those of the cepstral features."""
     header = {"format": "asrperf-calibration", "version": FORMAT_VERSION}
-    write_json(path, header | {"recogniser": recogniser, "features": settings, "estimators": estimators})
+    write_json(
+        path, header | {"recogniser": recogniser, "features": settings, "estimators": estimators}
+    )
 
 
 @contextmanager

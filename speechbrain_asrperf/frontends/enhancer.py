@@ -44,7 +44,9 @@ def _interface_for(hparams: dict[str, Any]) -> type:
     modules = hparams["modules"]
     if "masknet" in modules:
         if hparams.get("num_spks") != 1:
-            raise InputError(f"it separates {hparams.get('num_spks')} sources; a denoiser gives one")
+            raise InputError(
+                f"it separates {hparams.get('num_spks')} sources; a denoiser gives one"
+            )
         return separation.SepformerSeparation
     if "enhance_model" not in modules:
         raise InputError("it is no enhancement model: its modules lack enhance_model and masknet")

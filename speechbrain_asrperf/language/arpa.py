@@ -170,5 +170,5 @@ class _Parser:
                 self._fail(f"{value:g} is too large for a logarithm", where[at])
         return values.clip(min=_NEVER)
 
-    def _fail(self, cause: str, line: int | None = None) -> NoReturn:
+    def _fail(self, cause: str, line: int | np.integer | None = None) -> NoReturn:
         raise InputError(f"{self.path}:{line or self.line}: {cause}")

@@ -10,10 +10,9 @@ from speechbrain_asrperf.language.text import fold
 
 Pronunciation = tuple[str, ...]
 MAX_PHRASE_VARIANTS = 8
-ARPABET = frozenset(
-    "AA AE AH AO AW AX AXR AY B CH D DH DX EH EL EM EN ER EY F G HH IH IX IY JH K L M N NG OW OY "
-    "P R S SH T TH UH UW V W Y Z ZH".split()  # noqa: SIM905
-)
+_VOWELS = "AA AE AH AO AW AX AXR AY EH ER EY IH IX IY OW OY UH UW"
+_CONSONANTS = "B CH D DH DX EL EM EN F G HH JH K L M N NG P R S SH T TH V W Y Z ZH"
+ARPABET = frozenset(_VOWELS.split() + _CONSONANTS.split())
 SILENCES = frozenset({"sil", "sp", "spn", "nsn", "<sil>", "+spn+", "+nsn+"})
 
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")

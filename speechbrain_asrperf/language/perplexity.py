@@ -1,4 +1,4 @@
-"""Lexical measures of a task. The formulas take NumPy arrays or tensors, without importing torch."""
+"""Lexical measures of a task. The formulas take arrays or tensors, without importing torch."""
 
 import math
 from dataclasses import dataclass

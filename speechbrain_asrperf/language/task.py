@@ -19,6 +19,10 @@ from speechbrain_asrperf.language.word_list import read_word_list
 LanguageModel = BackoffModel | BinaryModel
 
 
+class UnknownText(InputError):
+    """No word of a text is known to its language model or list."""
+
+
 def read_language_model(path: PathLike, keep_case: bool = False) -> LanguageModel:
     """Read an ARPA file (gzipped or not), a KenLM binary or a Sphinx binary."""
     with opened(path) as stream:
@@ -93,7 +97,9 @@ class Task:
 
     def report_unknown_words(self) -> None:
         """Name the commonest unknown words, and the likely cause if they are most of the text."""
-        unknown = Counter(self.tokens[at] for at in np.flatnonzero(self.is_word & (self.numbers < 0)))
+        unknown = Counter(
+            self.tokens[at] for at in np.flatnonzero(self.is_word & (self.numbers < 0))
+        )
         if not unknown:
             return
         holder = "list" if self.isolated else "language model"
@@ -104,7 +110,7 @@ class Task:
         if self.oov_rate > 50:
             message += f" {self._likely_cause(unknown)}"
         if self.oov_rate == 100:
-            raise InputError(message)
+            raise UnknownText(message)
         note(f"{message} Unknown words are left out of perplexities, and count as errors.")
 
     def _likely_cause(self, unknown: Counter[str]) -> str:
@@ -138,7 +144,9 @@ def read_task(
         raise InputError("a language model needs a sample of what will be said. Pass --text.")
     else:
         model = read_language_model(lm, keep_case)
-        task = Task.from_model(model, read_sentences(text, Tokeniser(model.index, keep_case=keep_case)))
+        task = Task.from_model(
+            model, read_sentences(text, Tokeniser(model.index, keep_case=keep_case))
+        )
     task.report_unknown_words()
     return task
 

@@ -17,33 +17,50 @@ class EstimatedAccuracyStats(RecordStats):
     """The word accuracy that a recogniser would reach behind an enhancer, by the cepstral method.
 
     The summary has ``accuracy`` (from the distances pooled over all frames), its interval ``low``
-    to ``high``, ``in_range`` (1 or 0), the distances, and the ``worst_id`` with its ``worst_score``.
+    to ``high``, ``in_range`` (1 or 0), the distances, and the ``worst_id`` and ``worst_score``.
     The arguments are those of `EstimatedAccuracyLoss`.
     """
 
-    def __init__(self, sample_rate: int = SAMPLE_RATE, calibration: PathLike | None = None, **options: Any) -> None:
+    def __init__(
+        self, sample_rate: int = SAMPLE_RATE, calibration: PathLike | None = None, **options: Any
+    ) -> None:
         super().__init__()
         self._loss = EstimatedAccuracyLoss(sample_rate, calibration, **options)
 
     @torch.no_grad()
     def append(
-        self, ids: Sequence[str], predict: torch.Tensor, target: torch.Tensor, lengths: torch.Tensor | None = None
+        self,
+        ids: Sequence[str],
+        predict: torch.Tensor,
+        target: torch.Tensor,
+        lengths: torch.Tensor | None = None,
     ) -> None:
         """Add enhanced and clean waveforms ``(batch, time)``, with their relative `lengths`."""
-        # What a diverged model gives counts as silence. A NaN could get the best checkpoint deleted.
-        predict, target = (x.float().nan_to_num(0, 0, 0).clamp(-1e6, 1e6) for x in (predict, target))
+        # A diverged model's output counts as silence. A NaN could get the best checkpoint deleted.
+        predict, target = (
+            x.float().nan_to_num(0, 0, 0).clamp(-1e6, 1e6) for x in (predict, target)
+        )
         sums = self._loss.distance.sums(predict, target, lengths).double().cpu()
         for key, record in zip(ids, sums.tolist(), strict=True):
             self._keep(key, record)
 
     def _judge(self, records: dict[str, Any]) -> tuple[Summary, list[tuple[str, float]]]:
         loss = self._loss
-        summary: Summary = {"recogniser": loss.estimator.recogniser, "calibration": loss.calibration}
+        summary: Summary = {
+            "recogniser": loss.estimator.recogniser,
+            "calibration": loss.calibration,
+        }
         if not records:
-            return summary | dict.fromkeys(("accuracy", "low", "high", "in_range", *DISTANCES), 0.0), []
+            return summary | dict.fromkeys(
+                ("accuracy", "low", "high", "in_range", *DISTANCES), 0.0
+            ), []
         sums = torch.tensor(list(records.values()), dtype=torch.float64)
         distances = dict(zip(DISTANCES, mean_distances(sums.sum(0)).tolist(), strict=True))
-        pooled = predict(loss.estimator, loss.features | distances | {"narrowband": loss.narrowband})
+        pooled = predict(
+            loss.estimator, loss.features | distances | {"narrowband": loss.narrowband}
+        )
         summary |= {"accuracy": pooled.accuracy, "low": pooled.low, "high": pooled.high}
         scores = zip(records, loss.accuracy(sums).tolist(), strict=True)
-        return summary | {"in_range": float(not pooled.outside), **distances}, sorted(scores, key=lambda pair: pair[1])
+        return summary | {"in_range": float(not pooled.outside), **distances}, sorted(
+            scores, key=lambda pair: pair[1]
+        )

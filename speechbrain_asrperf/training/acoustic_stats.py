@@ -150,16 +150,25 @@ class AcousticPerplexityStats(RecordStats):
         with collecting_notes():  # Words that cannot be written count as errors, every epoch.
             lexicon = replace(self._lexicon, rewrites=coverage(statistics, self._units)["rewrites"])
             vocabulary = Vocabulary(task, lexicon)
-        result = confusability(statistics.phone_model(), task, vocabulary, self._scale, self._smoothing)
+        result = confusability(
+            statistics.phone_model(), task, vocabulary, self._scale, self._smoothing
+        )
         ends = np.flatnonzero(~task.is_word) + 1
-        errors = [float(100 * (1 - right[:-1].mean())) for right in np.split(result.right, ends[:-1])]
-        summary: Summary = {"sawer": result.sawer, "acoustic_perplexity": result.acoustic_perplexity}
+        errors = [
+            float(100 * (1 - right[:-1].mean())) for right in np.split(result.right, ends[:-1])
+        ]
+        summary: Summary = {
+            "sawer": result.sawer,
+            "acoustic_perplexity": result.acoustic_perplexity,
+        }
         return summary, sorted(zip(said, errors, strict=True), key=lambda pair: -pair[1])
 
     def _task(self, said: list[list[str]]) -> Task:
         if self._words is not None:
             entries = BackoffModel.unigram(read_word_list(self._words, self._tokenise))
-            return Task(entries, [[" ".join(words)] for words in said], [1.0] * len(said), isolated=True)
+            return Task(
+                entries, [[" ".join(words)] for words in said], [1.0] * len(said), isolated=True
+            )
         counts = Counter(word for words in said for word in (*words, END))
         total = counts.total()
         model = self._model or BackoffModel.unigram({word: n / total for word, n in counts.items()})

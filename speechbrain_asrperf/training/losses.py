@@ -1,7 +1,7 @@
 """Losses for an enhancer: the cepstral distances, and the accuracy estimated from them."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -16,7 +16,11 @@ from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.options import TaskOptions, given
 from speechbrain_asrperf.training.reuse import reused
 
-_REDUCTIONS = {"mean": torch.mean, "sum": torch.sum, "batch": lambda losses: losses}
+_REDUCTIONS: dict[str, Callable] = {
+    "mean": torch.mean,
+    "sum": torch.sum,
+    "batch": lambda losses: losses,
+}
 
 
 def _reduced(losses: torch.Tensor, reduction: str) -> torch.Tensor:
@@ -36,12 +40,21 @@ class CepstralDistanceLoss(torch.nn.Module):
         Those of `CepstralDistance`.
     """
 
-    def __init__(self, sample_rate: int = SAMPLE_RATE, weights: tuple[float, ...] = (1.0, 0.3, 1.0, 0.3), **options: Any) -> None:
+    def __init__(
+        self,
+        sample_rate: int = SAMPLE_RATE,
+        weights: tuple[float, ...] = (1.0, 0.3, 1.0, 0.3),
+        **options: Any,
+    ) -> None:
         super().__init__()
         self.distance, self.weights = CepstralDistance(sample_rate, **options), tuple(weights)
 
     def forward(
-        self, predict: torch.Tensor, target: torch.Tensor, lengths: torch.Tensor | None = None, reduction: str = "mean"
+        self,
+        predict: torch.Tensor,
+        target: torch.Tensor,
+        lengths: torch.Tensor | None = None,
+        reduction: str = "mean",
     ) -> torch.Tensor:
         """Compare waveforms ``(batch, time)``. `reduction` is ``mean``, ``sum`` or ``batch``."""
         distances = mean_distances(self.distance.sums(predict, target, lengths))
@@ -59,7 +72,9 @@ class EstimatedAccuracyLoss(torch.nn.Module):
         The recogniser and the task, as `estimate` takes them.
     """
 
-    def __init__(self, sample_rate: int = SAMPLE_RATE, calibration: PathLike | None = None, **options: Any) -> None:
+    def __init__(
+        self, sample_rate: int = SAMPLE_RATE, calibration: PathLike | None = None, **options: Any
+    ) -> None:
         super().__init__()
         chosen = given(options, TaskOptions)
         if calibration is None and "model" not in chosen:
@@ -67,7 +82,9 @@ class EstimatedAccuracyLoss(torch.nn.Module):
                 "an estimate is for one recogniser. Give calibration=FILE, or the recogniser as "
                 "model=NAME, such as model='pocketsphinx/en-us'."
             )
-        estimator, self.features, self.calibration = _prepared(chosen | {"calibration": calibration})
+        estimator, self.features, self.calibration = _prepared(
+            chosen | {"calibration": calibration}
+        )
         self.estimator = copy.deepcopy(estimator)
         self.distance = CepstralDistance(sample_rate, **estimator.settings)
         self.narrowband = float(sample_rate < SAMPLE_RATE)
@@ -78,15 +95,21 @@ class EstimatedAccuracyLoss(torch.nn.Module):
         return self.estimator.predict(self.features | distances).to(sums)
 
     def forward(
-        self, predict: torch.Tensor, target: torch.Tensor, lengths: torch.Tensor | None = None, reduction: str = "mean"
+        self,
+        predict: torch.Tensor,
+        target: torch.Tensor,
+        lengths: torch.Tensor | None = None,
+        reduction: str = "mean",
     ) -> torch.Tensor:
         """Compare waveforms ``(batch, time)``. `reduction` is ``mean``, ``sum`` or ``batch``."""
-        return _reduced(1 - self.accuracy(self.distance.sums(predict, target, lengths)) / 100, reduction)
+        return _reduced(
+            1 - self.accuracy(self.distance.sums(predict, target, lengths)) / 100, reduction
+        )
 
 
 @reused
 def _prepared(options: Mapping[str, Any]) -> tuple[AccuracyEstimator, dict[str, float], str]:
-    estimator, features = None, {}
+    estimator = None
     with collecting_notes() as notes:
         recogniser, _, calibration = setup.calibrated_recogniser(options, options["calibration"])
         if calibration:

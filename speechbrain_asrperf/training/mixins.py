@@ -30,7 +30,9 @@ class _MetricMixin:
         self._recipe.on_stage_start(stage, epoch)
         if not hasattr(self.hparams, self.stats_hparam):
             raise InputError(f"declare the metric in the YAML, as `{self.stats_hparam}: !name:...`")
-        self.asrperf_stats = None if stage == Stage.TRAIN else getattr(self.hparams, self.stats_hparam)()
+        self.asrperf_stats = (
+            None if stage == Stage.TRAIN else getattr(self.hparams, self.stats_hparam)()
+        )
 
     def compute_objectives(self, predictions: Any, batch: Any, stage: Stage) -> torch.Tensor:
         loss = self._recipe.compute_objectives(predictions, batch, stage)

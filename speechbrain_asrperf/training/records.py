@@ -44,7 +44,11 @@ class RecordStats(MetricStats, ABC):
 
     def summarize(self, field: str | None = None) -> Any:
         """Return the summary, or one field of it. All its numbers can go in a checkpoint's meta."""
-        if not self._gathered and torch.distributed.is_available() and torch.distributed.is_initialized():
+        if (
+            not self._gathered
+            and torch.distributed.is_available()
+            and torch.distributed.is_initialized()
+        ):
             everyone: list[Any] = [None] * torch.distributed.get_world_size()
             torch.distributed.all_gather_object(everyone, self._records)
             # The lowest rank's record wins, so that all processes choose the same checkpoint.
@@ -59,9 +63,15 @@ class RecordStats(MetricStats, ABC):
     def write_stats(self, filestream: IO[str], verbose: bool = False) -> None:
         """Write the summary and the worst utterances."""
         summary = self._summary()
-        lines = [f"{name}: {x:.6g}" if isinstance(x, float) else f"{name}: {x}" for name, x in summary.items()]
+        lines = [
+            f"{name}: {x:.6g}" if isinstance(x, float) else f"{name}: {x}"
+            for name, x in summary.items()
+        ]
         lines.append("Worst utterances:")
-        lines += [f"  {key}: {x:.2f}" for key, x in zip(self.ids[:_WORST_SHOWN], self.scores, strict=False)]
+        lines += [
+            f"  {key}: {x:.2f}"
+            for key, x in zip(self.ids[:_WORST_SHOWN], self.scores, strict=False)
+        ]
         filestream.write("\n".join(lines) + "\n")
         if verbose:
             print("\n".join(lines))

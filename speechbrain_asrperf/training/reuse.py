@@ -11,7 +11,7 @@ _KEPT = 4
 
 
 def reused(read: Callable[[Mapping[str, Any]], T]) -> Callable[[Mapping[str, Any]], T]:
-    """Remember a function's results for the last few options, until a file that they name changes."""
+    """Remember the results for the last few options, until a file that they name changes."""
     results: dict[str, T] = {}
 
     @functools.wraps(read)

@@ -44,7 +44,9 @@ class SpeechBrainRecogniser(Recogniser):
         self._beam_options = dict(hparams.get("test_beam_search") or {})
         if not isinstance(hparams.get("decoding_function"), type):
             self._beam_options = {}
-        self.weights = Weights(self._beam_options.get("alpha", 0.5), self._beam_options.get("beta", 1.5))
+        self.weights = Weights(
+            self._beam_options.get("alpha", 0.5), self._beam_options.get("beta", 1.5)
+        )
 
         labels = [hparams.get("tokenizer"), hparams.get("label_encoder"), aligner]
         self.units, self.topology = read_labels(
@@ -60,7 +62,11 @@ class SpeechBrainRecogniser(Recogniser):
         language = hparams.get("language")
         self.english = self.units.look_english if language is None else is_english(language)
         # By value alone, so that a model keeps its calibrations wherever and however it is stored.
-        tensors = torch.nn.ModuleList([model.mods, self._head]).state_dict().values()
+        tensors = (
+            torch.nn.ModuleList([model.mods, self._head or torch.nn.Identity()])
+            .state_dict()
+            .values()
+        )
         hashes = {fingerprint(x.float().numpy(force=True)) for x in tensors if torch.is_tensor(x)}
         self.name = f"{Path(source).resolve().name}@{fingerprint(sorted(hashes), self.topology)}"
 
@@ -110,7 +116,9 @@ class SpeechBrainRecogniser(Recogniser):
         if task and task.isolated and isinstance(task.model, BackoffModel):
             search = decoding.list_search(self.topology, lexicon, task.model, weights.lm_weight)
         elif self.units.kind == "phones":
-            raise InputError(f"{self.name} outputs phones, so it is decoded on a list. Pass --words.")
+            raise InputError(
+                f"{self.name} outputs phones, so it is decoded on a list. Pass --words."
+            )
         elif task:
             options = self._beam_options
             search = decoding.beam_search(self.units, self.topology, task.model, weights, options)
@@ -150,7 +158,9 @@ def _ctc_head(hparams: dict[str, Any]) -> torch.nn.Module:
         raise InputError("it has no CTC head (ctc_lin), so it gives no frame probabilities")
     loaded = [x for x in hparams["pretrainer"].loadables.values() if isinstance(x, torch.nn.Module)]
     if not any(head is part for module in loaded for part in module.modules()):
-        raise InputError("its pretrainer does not load the CTC head (ctc_lin), so that is untrained")
+        raise InputError(
+            "its pretrainer does not load the CTC head (ctc_lin), so that is untrained"
+        )
     return head
 
 

@@ -34,7 +34,11 @@ def greedy_search(units: Units, topology: Topology) -> Search:
 
 
 def beam_search(
-    units: Units, topology: Topology, model: LanguageModel, weights: Weights, options: dict[str, Any]
+    units: Units,
+    topology: Topology,
+    model: LanguageModel,
+    weights: Weights,
+    options: dict[str, Any],
 ) -> Search:
     """Run SpeechBrain's CTC beam search with KenLM. `options` are the model's own for it."""
     from speechbrain.decoders.ctc import CTCBeamSearcher
@@ -44,7 +48,9 @@ def beam_search(
     words = model.spellings if isinstance(model, KenlmModel) else model.words
     # KenLM is case-sensitive, so the units are put in the case of its words.
     text = "".join(word for word in words if not word.startswith("<"))
-    case: Callable[[str], str] = str.upper if text.isupper() else str.lower if text.islower() else str
+    case: Callable[[str], str] = (
+        str.upper if text.isupper() else str.lower if text.islower() else str
+    )
     labels = [" " if s in units.separator else case(s) for s in units.symbols]
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(model, BackoffModel):
@@ -63,11 +69,15 @@ def beam_search(
         try:
             searcher = CTCBeamSearcher(**options | ours)
         except OSError as error:
-            raise InputError(f"KenLM cannot load this model of order {model.order}: {error}") from error
+            raise InputError(
+                f"KenLM cannot load this model of order {model.order}: {error}"
+            ) from error
     return lambda scores: str(searcher(scores[None])[0][0].text)
 
 
-def list_search(topology: Topology, lexicon: Lexicon, entries: BackoffModel, lm_weight: float) -> Search:
+def list_search(
+    topology: Topology, lexicon: Lexicon, entries: BackoffModel, lm_weight: float
+) -> Search:
     """Choose the entry with the best sum over all alignments, weighted by its probability."""
     pause = () if topology.silence is None else (topology.silence,)
     edges = dict.fromkeys((a, b) for a in ((), pause) for b in ((), pause, lexicon.separator))

@@ -48,7 +48,9 @@ def read_labels(
     else:
         symbols[blank_index] = blank = "<blank>"
     if pieces:
-        units = Units(symbols, "pieces", base64.b64encode(tokenizer.serialized_model_proto()).decode())
+        units = Units(
+            symbols, "pieces", base64.b64encode(tokenizer.serialized_model_proto()).decode()
+        )
     else:
         units = Units.from_labels([s for s in symbols if s != silence], kind)
     return replace(units, symbols=symbols), Topology(tuple(symbols), states, blank, silence)

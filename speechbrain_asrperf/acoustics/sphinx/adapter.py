@@ -20,7 +20,7 @@ from speechbrain_asrperf.audio.io import to_pcm
 from speechbrain_asrperf.audio.sphinx_cepstra import SphinxCepstra
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import fingerprint
-from speechbrain_asrperf.language.lexicon import Lexicon, read_lexicon
+from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation, read_lexicon
 from speechbrain_asrperf.language.task import Task, general_english
 
 DEFAULT_NAME = "pocketsphinx/en-us"
@@ -40,7 +40,8 @@ class SphinxRecogniser(Recogniser):
         self.folder = folder or default
         self._parameters = read_parameters(self.folder)
         self.topology = self._parameters.topology
-        phones, entries = self.topology.phones, {}
+        phones = self.topology.phones
+        entries: dict[str, list[Pronunciation]] = {}
         if folder is None or _hash(folder) == _hash(default):
             self.name, self.takes_cepstra = DEFAULT_NAME, True
             self.general_model = general_english()[0]
@@ -67,7 +68,7 @@ class SphinxRecogniser(Recogniser):
     def extract(
         self, speech: Transcribed | None, lexicon: Lexicon, measure: str | None, compression: str
     ) -> PhoneModel:
-        """Estimate κ from frames drawn from the HMMs or from `speech`. Transitions are the HMMs'."""
+        """Estimate κ from `speech`, or from frames that the HMMs draw. They keep their arcs."""
         measure = measure or (DEFAULT_MEASURE if speech is None else "empirical")
         statistics = FrameStatistics(self.topology, measure, compression)
         info = extraction.described(self) | {"measure": measure, "compression": compression}
@@ -84,8 +85,12 @@ class SphinxRecogniser(Recogniser):
 
     def frame_scores(self, heard: torch.Tensor) -> torch.Tensor:
         if not self.scores_frames:
-            raise InputError(f"only Sphinx models with 1s_c_d_dd features can score audio: {self.folder}")
-        features = dynamic_features(self._cepstra(to_pcm(heard)) if heard.ndim == 1 else heard.numpy())
+            raise InputError(
+                f"only Sphinx models with 1s_c_d_dd features can score audio: {self.folder}"
+            )
+        features = dynamic_features(
+            self._cepstra(to_pcm(heard)) if heard.ndim == 1 else heard.numpy()
+        )
         transform = self._parameters.transform
         return self._mixtures(features if transform is None else features @ transform.T)
 

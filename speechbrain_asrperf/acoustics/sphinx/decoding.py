@@ -46,7 +46,9 @@ def prepared_search(
     """Write a task in pocketsphinx's formats, for as long as the block lasts."""
     model = task.model
     if isinstance(model, KenlmModel):
-        raise InputError(f"pocketsphinx cannot decode with the KenLM binary {model.path}. Give its ARPA file.")
+        raise InputError(
+            f"pocketsphinx cannot decode with the KenLM binary {model.path}. Give its ARPA file."
+        )
     if model.order > MAX_ORDER:
         raise InputError(f"pocketsphinx decodes with orders up to {MAX_ORDER}, not {model.order}")
     with tempfile.TemporaryDirectory() as name:

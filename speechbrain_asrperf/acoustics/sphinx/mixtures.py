@@ -45,7 +45,7 @@ class Mixtures:
         return torch.from_numpy(scores)
 
     def draw(self, count: int) -> tuple[np.ndarray, torch.Tensor]:
-        """Return `count` frames from each state's own density, always the same, and their states."""
+        """Return `count` frames from each state's own density, always the same, with the states."""
         p, generator = self._parameters, np.random.default_rng(0)
         states = np.repeat(np.arange(len(p.codebooks)), count)
         streams = []
@@ -97,5 +97,7 @@ def _add_mixtures(
         for state, book in enumerate(codebooks):
             total = np.float32(0)
             for rank in range(kept):
-                total += weights[state, numbers[book, rank, frame] & _NUMBER_BITS] * shares[book, rank]
+                total += (
+                    weights[state, numbers[book, rank, frame] & _NUMBER_BITS] * shares[book, rank]
+                )
             out[frame, state] += lead[book] + np.log(total)

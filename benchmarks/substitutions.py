@@ -1,0 +1,95 @@
+"""Which measure of κ best predicts the word that a recogniser really hears in place of another?
+
+    python -m benchmarks.substitutions [MODEL]
+
+The default is chosen on the fitting side. Edit distances over the same units are the baselines.
+"""
+
+import itertools
+import sys
+from functools import cache
+
+import numpy as np
+import torch
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
+
+from benchmarks import corpus, grid, tasks, truth
+from speechbrain_asrperf import log_confusability
+from speechbrain_asrperf.acoustics.kappa import COMPRESSIONS, MEASURES
+from speechbrain_asrperf.acoustics.registry import load_recogniser
+from speechbrain_asrperf.audio.builtin import probe
+from speechbrain_asrperf.audio.io import read_audio
+from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.tables import write_table
+
+TASK = "pool-1600"
+NOISES = {"fit": ("restaurant", "rain"), "test": ("cafe", "running_tap")}
+SNR = 10
+SCALES = np.geomspace(0.01, 3, 50)
+
+
+def substitutions(recogniser, side: str) -> list[list[str]]:
+    points = (grid.Point(side, TASK, Condition(noise, SNR)) for noise in NOISES[side])
+    pairs = (pair for point in points for pair in truth.decoded(point, recogniser))
+    return [[said, heard] for said, heard in pairs if heard and heard != said]
+
+
+def judge(scores: np.ndarray, spoken: list[int], heard: list[int]) -> dict[str, float]:
+    """Rank each heard word among all but the spoken one. Ties count as half."""
+    rows = np.arange(len(scores))
+    scores = scores.astype(float)
+    scores[rows, spoken] = -np.inf
+    real = scores[rows, heard][:, None]
+    ranks = (scores > real).sum(1) + ((scores == real).sum(1) + 1) / 2
+    tempered = (torch.from_numpy(scale * scores).log_softmax(1)[rows, heard] for scale in SCALES)
+    losses = [-float(log_p.mean()) for log_p in tempered]
+    return {
+        "errors": len(ranks),
+        "top_ten_percent": round(100 * float((ranks <= 10).mean()), 1),
+        "candidates_for_80_percent": round(float(np.quantile(ranks, 0.8))),
+        "perplexity_of_heard": round(float(np.exp(min(losses)))),
+        "best_scale": round(float(SCALES[np.argmin(losses)]), 3),
+    }
+
+
+def main() -> None:
+    recogniser = load_recogniser(sys.argv[1] if len(sys.argv) > 1 else None)
+    lexicon = recogniser.units.lexicon(english=True)
+    speech = [(read_audio(one.clean), one.text.split()) for one in probe("sentences")]
+    recogniser.frame_scores = cache(recogniser.frame_scores)
+    models = {
+        f"{measure}, {compression}": recogniser.extract(
+            speech if measure == "empirical" or not recogniser.takes_cepstra else None,
+            lexicon,
+            measure,
+            compression,
+        )
+        for measure, compression in itertools.product(MEASURES, COMPRESSIONS)
+    }
+    rows = []
+    for side in corpus.SIDES:
+        (part,) = tasks.parts(side, TASK)
+        sounds = [lexicon.pronounce(entry)[0] for entry in part.entries]
+        pairs = substitutions(recogniser, side)
+        spoken, heard = (
+            [part.entries.index(word) for word in words] for words in zip(*pairs, strict=True)
+        )
+        said = [sounds[at] for at in spoken]
+        scores = {
+            name: log_confusability(model, said, sounds).numpy() for name, model in models.items()
+        }
+        scores["edit distance"] = -cdist(said, sounds, scorer=Levenshtein.distance, dtype=float)
+        scores["edit distance over length"] = -10 * cdist(
+            said, sounds, scorer=Levenshtein.normalized_distance
+        )
+        rows += [
+            {"side": side, "method": name, **judge(x, spoken, heard)} for name, x in scores.items()
+        ]
+    name = recogniser.name.partition("@")[0].partition("/")[0]
+    write_table(corpus.RESULTS / f"substitutions-{name}.csv", list(rows[0]), rows)
+    print(*rows, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
