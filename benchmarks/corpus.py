@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from recipes.corpus import SPLIT, Corpus
+from recipes.corpus import SPLIT, Corpus, build_trigram
 
 __all__ = ["RESULTS", "SIDES", "SPLIT", "WORK", "noise", "room", "sentences", "speech", "trigram"]
 
@@ -42,5 +42,5 @@ def room(name: str | None) -> torch.Tensor | None:
     return None if name in (None, "telephone") else data().room(name)
 
 
-def trigram(name: str, texts: list[str], size: int, known) -> Path:
-    return data().trigram(WORK / "lm" / f"{name}.arpa", texts, size, known)
+def trigram(name: str, lines, size: int, known) -> Path:
+    return build_trigram(WORK / "lm" / f"{name}.arpa", lines, size, known)

@@ -1,52 +1,123 @@
-"""Add to each decoded point its features, and write ``results/rows-SIDE.csv``. It resumes."""
+"""Add to each decoded point its features, in ``results/rows-fit.csv`` and ``rows-test.csv``.
 
-import csv
-import time
-from functools import cache
+These are rows as ``asrperf measure --out`` writes them, with two differences. The features come
+from other utterances, and from the other half of the noise, than the truth does. And they include
+PESQ and STOI, for the baselines. A run resumes.
+"""
 
+from dataclasses import replace
+from functools import cache, lru_cache
+from statistics import fmean
+
+import pesq
+import pystoi
 import torch
 
-from benchmarks import corpus, grid, tasks
+from benchmarks import corpus, grid, tasks, truth
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.audio.builtin import probe
-from speechbrain_asrperf.estimation.conditions import *
-from speechbrain_asrperf.estimation.features import *
-from speechbrain_asrperf.estimation.rehearsal import *
+from speechbrain_asrperf.audio.detection import detect_speech, frame_power
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.rehearsal import Probe, Rehearsal
+from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
+from speechbrain_asrperf.estimation.setup import idle_listener
 
-R = load_recogniser(None)
-L = Listener(R, None, tasks.lexicon(), R.weights, str.split)
-
-
-def recs(key):
-    return probe(key[1]) if key[0] == "builtin" else tasks.users_speech(*key)
+PARTS = 6  # A task's lists are alike, so a few stand for all.
+QUALITY_SECONDS = 15
+BUILT_IN = "built-in"
+Source = tuple[str, str]
+"""A side and a family of speech, or `BUILT_IN` and a kind of probe."""
 
 
 @cache
-def get_probe(key):
-    return L.probe(grid.Point("", "", Condition()).trial(recs(key)))
+def idle() -> Listener:
+    return idle_listener(load_recogniser(None), {})
 
 
-def heard(key, c):
-    f = corpus.WORK / "scores" / f"{key[0]}_{key[1]}_{c}.pt"
-    f.parent.mkdir(exist_ok=True)
-    if not f.exists():
-        o, s = L.hear(grid.Point("", "", c).trial(recs(key), "probe"), get_probe(key), {})
-        torch.save((o.features, s.half()), f)
-    o, s = torch.load(f)
-    return o, s.float()
+def trial(source: Source, condition: Condition):
+    recordings = probe(source[1]) if source[0] == BUILT_IN else tasks.users_speech(*source)
+    return grid.Point("", "", condition).trial(recordings, "probe")
 
 
-def keys(side, name):
+@cache
+def aligned(source: Source) -> Probe:
+    return idle().probe(trial(source, Condition()))
+
+
+@lru_cache(maxsize=32)
+def heard(source: Source, condition: Condition):
+    return idle().hear(trial(source, condition), aligned(source), {})
+
+
+@cache
+def listeners(side: str, task: str) -> list[Listener]:
+    return [replace(idle(), task=part.task()) for part in tasks.parts(side, task)[:PARTS]]
+
+
+@cache
+def rehearsals(side: str, task: str, source: Source) -> list[Rehearsal]:
+    return [listener.rehearsal_on(aligned(source)) for listener in listeners(side, task)]
+
+
+@cache
+def quality(source: Source, condition: Condition) -> dict[str, float]:
+    """Return the baselines' measures. They need waveforms, which some front ends do not give."""
+    pairs, samples = [], 0
+    for pair in trial(source, condition).pairs():
+        if pair.front_end:
+            return {}
+        pairs.append((pair.clean, pair.heard))
+        if (samples := samples + len(pair.clean)) > QUALITY_SECONDS * SAMPLE_RATE:
+            break
+    clean, degraded = (torch.cat(side) for side in zip(*pairs, strict=True))
+    power = frame_power(clean[None])
+    speech, output = detect_speech(power, power >= 0)[0], frame_power(degraded)
     return {
-        "": (side, tasks.family_of(name)),
-        "probe_": ("builtin", "sentences" if tasks.is_connected(name) else "words"),
+        "pesq": pesq.pesq(SAMPLE_RATE, clean.numpy(), degraded.numpy()),
+        "stoi": pystoi.stoi(clean.numpy(), degraded.numpy(), SAMPLE_RATE),
+        "output_snr": 10 * float((output[speech].mean() / output[~speech].mean()).log10()),
     }
 
 
+def mean(features: list[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(one[name] for one in features) for name in features[0]}
+
+
+def features_of(point: grid.Point) -> dict[str, float]:
+    side, task, condition = point.side, point.task, point.condition
+    own = side, tasks.family_of(task)
+    features = mean([x.lexical_features | x.acoustic_features for x in listeners(side, task)])
+    built_in = BUILT_IN, "sentences" if tasks.is_connected(task) else "words"
+    for prefix, source in (("", own), (PROBE_PREFIX, built_in)):
+        observation, scores = heard(source, condition)
+        rehearsed = mean([rehearse(scores)[0] for rehearse in rehearsals(side, task, source)])
+        features |= {prefix + name: x for name, x in (observation.features | rehearsed).items()}
+    return {name: round(x, 4) for name, x in (features | quality(own, condition)).items()}
+
+
+def main() -> None:
+    for side in corpus.SIDES:
+        path = corpus.RESULTS / f"rows-{side}.csv"
+        rows = read_rows(path) if path.exists() else []
+        done = {grid.Point(side, row.task, row.condition) for row in rows}
+        for point, cells in sorted(truth.read_truth().items(), key=lambda x: str(x[0].condition)):
+            # FSDD is narrow-band even when clean, so it is judged but not fitted.
+            if (
+                point.side == side
+                and point not in done
+                and (side, point.task) != ("fit", "fsdd-10")
+            ):
+                labels = cells["recogniser"], point.task, tasks.is_connected(point.task)
+                score = (
+                    float(cells["accuracy"]),
+                    float(cells["standard_error"]),
+                    int(cells["words"]),
+                )
+                rows.append(Row(*labels, point.condition, *score, features_of(point)))
+                write_rows(path, rows)
+
+
 if __name__ == "__main__":
-    rows = list(csv.DictReader(open("benchmarks/results/truth.csv")))
-    for r in rows:
-        t = time.process_time()
-        for k in keys(r["side"], r["task"]).values():
-            heard(k, Condition.from_labels(r, ""))
-        print(round(time.process_time() - t, 1), end=" ", flush=True)
+    main()

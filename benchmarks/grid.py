@@ -68,8 +68,23 @@ def _side_points(side: str) -> list[list[Point]]:
     return sorted(([Point(side, n, Condition(*c)) for n, c in g] for g in groups), key=str)
 
 
+def _narrow_points(side: str) -> list[Point]:
+    draw, noises = random.Random(side), corpus.SPLIT["noises"][side]
+    snrs = [0, 5, 10, 15, 20] + [0, 5, 10, 25] * (side == "fit")
+    return [Point(side, name, Condition()) for name in tasks.NARROW] + [
+        Point(
+            side,
+            name,
+            Condition(draw.choice(noises), snr, None, draw.choice(FRONT_ENDS[:4] + ["none"] * 3)),
+        )
+        for name in tasks.NARROW
+        for snr in snrs
+    ]
+
+
 def points() -> list[Point]:
-    """Return all points, in an order of which any beginning is a fair sample."""
+    """Return all points, shuffled, with those of the narrow tasks last."""
     groups = [group for side in corpus.SIDES for group in _side_points(side)]
     random.Random(0).shuffle(groups)
+    groups += [[point] for side in corpus.SIDES for point in _narrow_points(side)]
     return list(dict.fromkeys(point for group in groups for point in group))

@@ -40,6 +40,7 @@ HARD = {
 }
 ISOLATED = ["commands-10", "commands-35", "commands-400", "fsdd-10"]
 GENERAL = "dictation-general"
+NARROW = ["digits-and-letters", "dictation-known"]  # Small domains that their models fit well.
 _read_model = cache(read_language_model)
 
 
@@ -64,7 +65,12 @@ def is_connected(name: str) -> bool:
 
 def group_of(name: str) -> str:
     """Name the set of tasks that `name` is reported in."""
-    named = {"article": ARTICLE, "isolated": ISOLATED, "general": [GENERAL]}
+    named = {
+        "article": ARTICLE,
+        "fsdd": ["fsdd-10"],
+        "commands": ISOLATED,
+        "other": [GENERAL, *NARROW],
+    }
     return next((group for group, names in named.items() if name in names), "hard")
 
 
@@ -175,13 +181,18 @@ def _lists(side: str, kind: str, size: int, tokens: list, draw: random.Random) -
 
 
 def language_model(side: str, name: str) -> Path:
-    """Return the model of a dictation task: ``5k``, ``20k``, ``general``, or a text's name."""
+    """Return the model of a dictation task: ``5k``, ``20k``, ``general``, ``known`` or a text's."""
     if name == "general":
         return Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
+    if name == "known":  # The transcripts themselves, in pieces, as a model of a small domain.
+        said = [recording.text.split() for recording in _source(side, "dictation")[0]]
+        pieces = [words[at : at + 4] for words in said for at in range(0, len(words), 4)]
+        return corpus.trigram(f"{side}-{name}", pieces, 5000, lexicon())
     texts = corpus.SPLIT["texts"][side]
     novels = [text for text in texts if text.startswith("novels")]
     chosen = {"5k": novels, "20k": novels + texts}.get(name, [name])
-    return corpus.trigram(f"{side}-{name}", chosen, 5000 if name == "5k" else 20_000, lexicon())
+    lines = (words for text in chosen for words in corpus.sentences(text))
+    return corpus.trigram(f"{side}-{name}", lines, 5000 if name == "5k" else 20_000, lexicon())
 
 
 def _digit_loop() -> Path:
@@ -199,6 +210,10 @@ def parts(side: str, name: str) -> list[Part]:
     draw = random.Random(f"{side} {name}")
     kind, _, detail = name.partition("-")
     recordings = _source(side, family_of(name))[0]
+    if name == "digits-and-letters":
+        probe = {recording.id for recording in users_speech(side, kind)}
+        recordings = [r for r in corpus.speech(side, "an4") if r.id not in probe]
+        return [Part(_enough(recordings, draw, False), lm=corpus.data().folder / "lm" / "an4.lm")]
     if is_connected(name):
         lm = _digit_loop() if kind == "digits" else language_model(side, detail)
         return [Part(_enough(recordings, draw, isolated=False), lm=lm)]

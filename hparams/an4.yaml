@@ -34,6 +34,7 @@ opt_class: !name:torch.optim.AdamW
 sawer_stats: !name:speechbrain_asrperf.AcousticPerplexityStats
   tokenizer: !ref <inference[tokenizer]>
   blank_index: !ref <inference[blank_index]>
+  acoustic_scale: 0.4 # A small model is less sharp than the default assumes.
 
 error_stats: !name:speechbrain.utils.metric_stats.ErrorRateStats
 

@@ -13,7 +13,7 @@ quick_overrides:
 # Each system starts from the same weights and sees the same batches. These weigh its three losses.
 systems:
   spectral: {spectral: 1.0, cepstral: 0.0, estimate: 0.0}
-  cepstral: {spectral: 1.0, cepstral: 0.01, estimate: 0.0}
+  cepstral: {spectral: 1.0, cepstral: 0.0005, estimate: 0.0}
   estimate: {spectral: 0.0, cepstral: 0.0, estimate: 1.0}
 
 train_sets: [librispeech_test_clean, librispeech_test_other, cmu_arctic, an4]
@@ -46,6 +46,9 @@ lm: !ref <data_folder>/lm/an4.lm
 
 cepstral_loss: !new:speechbrain_asrperf.CepstralDistanceLoss
   max_delay_s: 0 # A mask adds no delay.
+  lifter: 22 # Without it, loudness outweighs the shape of the spectrum.
+  floor_db: -30
+  weights: [1, 0.2, 1, 0.2]
 
 estimate_loss: !name:speechbrain_asrperf.EstimatedAccuracyLoss
   model: !ref <recogniser>

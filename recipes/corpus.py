@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 import torch
@@ -66,22 +66,25 @@ class Corpus:
         split = (tokenise(sentence) for sentence in re.split(r"[.!?\n]", prose))
         return [words for words in split if len(words) > 1]
 
-    def trigram(self, path: Path, texts: list[str], size: int, known: Container[str]) -> Path:
-        """Build with IRSTLM, unless it exists, a model of the `size` commonest `known` words."""
-        if path.exists():
-            return path
-        if not shutil.which("irstlm"):
-            raise SystemExit("Building language models needs IRSTLM: apt-get install irstlm")
-        lines = [words for text in texts for words in self.sentences(text)]
-        counts = Counter(word for words in lines for word in words if word in known)
-        kept = {word for word, _ in counts.most_common(size)}
-        with replacing(path.with_suffix(".txt")) as training:
-            marked = (" ".join(w if w in kept else "<unk>" for w in words) for words in lines)
-            training.write_text("".join(f"<s> {line} </s>\n" for line in marked), encoding="utf-8")
-        with replacing(path) as out:
-            options = [f"-tr={path.with_suffix('.txt')}", "-n=3", "-lm=wb", "-bo=yes", f"-o={out}"]
-            subprocess.run(["irstlm", "tlm", *options], check=True, capture_output=True)
+
+def build_trigram(
+    path: Path, sentences: Iterable[list[str]], size: int, known: Container[str]
+) -> Path:
+    """Build with IRSTLM, unless it exists, a model of the `size` commonest `known` words."""
+    if path.exists():
         return path
+    if not shutil.which("irstlm"):
+        raise SystemExit("Building language models needs IRSTLM: apt-get install irstlm")
+    lines = list(sentences)
+    counts = Counter(word for words in lines for word in words if word in known)
+    kept = {word for word, _ in counts.most_common(size)}
+    with replacing(path.with_suffix(".txt")) as training:
+        marked = (" ".join(w if w in kept else "<unk>" for w in words) for words in lines)
+        training.write_text("".join(f"<s> {line} </s>\n" for line in marked), encoding="utf-8")
+    with replacing(path) as out:
+        options = [f"-tr={path.with_suffix('.txt')}", "-n=3", "-lm=wb", "-bo=yes", f"-o={out}"]
+        subprocess.run(["irstlm", "tlm", *options], check=True, capture_output=True)
+    return path
 
 
 def transcribed(recordings: list[Recording]) -> list[tuple[torch.Tensor, str]]:

@@ -157,7 +157,7 @@ def test_a_saved_model_stands_in_for_its_recogniser(tmp_path, sentences, refusal
         "measure", "--model", saved, "--words", ROOT / "scripts" / "probe_words.txt"
     )
 
-    result = extract(saved, speech=sentences[:2])
+    result = extract(saved, speech=sentences[:2], measure="empirical")
     assert result.measure == "empirical" and "OY" in result.unseen and "'OY'" in result.warnings[0]
 
 

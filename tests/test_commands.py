@@ -303,7 +303,7 @@ def test_tables(capsys, task, tmp_path):
         (["perplexity", "--lm", lm, "--text", text], "5.442713"),
         (["confusions", "--words", WORDS], "write = right"),
         (["rank-lms", lm, "--text", text], "predicted WER"),
-        (["extract", "--out", tmp_path / "phones"], "cross-entropy"),
+        (["extract", "--out", tmp_path / "phones"], "decoder"),
     ]:
         assert main(list(map(str, arguments))) == 0
         assert expected in capsys.readouterr().out

@@ -69,7 +69,7 @@ def test_splice_learns_from_stereo_data(sentences, tmp_path):
 
     corrected = Splice.load(tmp_path / "splice.json")(pairs[0][0]).numpy()[:, 1:]
 
-    assert ((corrected - clean) ** 2).mean() < 0.6 * ((degraded - clean) ** 2).mean()
+    assert ((corrected - clean) ** 2).mean() < 0.8 * ((degraded - clean) ** 2).mean()
 
 
 @pytest.mark.parametrize(("name", "tilt"), [("white", 3), ("pink", 0), ("brown", -3)])

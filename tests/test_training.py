@@ -38,6 +38,10 @@ def padded(waves):
     return batch, torch.tensor([len(wave) for wave in waves]) / batch.shape[1]
 
 
+def nearly(summary):
+    return {k: v if isinstance(v, str) else pytest.approx(v, rel=1e-4) for k, v in summary.items()}
+
+
 def enhancement(count=5):
     """Return IDs, degraded and clean waveforms. The last is the noisiest."""
     cleans = [spell(line) for line in LINES[:count]]
@@ -117,7 +121,7 @@ def test_padding_batches_and_autocast_change_nothing(monkeypatch):
         assert cast.summarize() == whole[0].summarize()
 
     for stats, expected in zip(merged, whole, strict=True):
-        assert stats.summarize() == pytest.approx(expected.summarize(), rel=1e-4)
+        assert stats.summarize() == nearly(expected.summarize())
 
 
 def test_two_processes_give_the_result_of_one(tmp_path):
@@ -133,7 +137,7 @@ def test_two_processes_give_the_result_of_one(tmp_path):
         print(json.dumps([stats.summarize() for stats in metrics]))
         torch.distributed.destroy_process_group()
     """
-    expected = [pytest.approx(stats.summarize(), rel=1e-4) for stats in filled(range(5))]
+    expected = [nearly(stats.summarize()) for stats in filled(range(5))]
     commands = ([sys.executable, "-c", script, str(rank), str(tmp_path)] for rank in range(2))
     ranks = [subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) for command in commands]
 

@@ -6,7 +6,7 @@ python train.py ../../hparams/language_model.yaml --data_folder DATA
 import time
 from pathlib import Path
 
-from corpus import Corpus, spread, transcribed
+from corpus import Corpus, build_trigram, spread, transcribed
 from experiment import report, start
 
 import speechbrain_asrperf as asrperf
@@ -22,7 +22,9 @@ def main():
     )
     dictionary, size = load_recogniser(None).units.lexicon(english=True), hparams["vocabulary_size"]
     lms = [
-        corpus.trigram(out / f"{text.partition(':')[0]}-{size}.arpa", [text], size, dictionary)
+        build_trigram(
+            out / f"{text.partition(':')[0]}-{size}.arpa", corpus.sentences(text), size, dictionary
+        )
         for text in hparams["texts"]
     ]
     recordings = corpus.speech("test", hparams["speech_set"])

@@ -19,7 +19,7 @@ from speechbrain_asrperf.language.lexicon import Lexicon
 
 RARE_BELOW = 5
 """A word piece that was aligned less often than this is backed off to its letters."""
-_METHOD_VERSION = 1  # Part of the cache key. Raise it when extraction changes.
+_METHOD_VERSION = 2  # Part of the cache key. Raise it when extraction changes.
 
 
 def align_words(

@@ -70,7 +70,8 @@ class Mfcc(torch.nn.Module):
         buffers = {
             "window": torch.hamming_window(self.frame),
             "filters": filters,
-            "dct": torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho") * liftering(n_mfcc, lifter),
+            "dct": torchaudio.functional.create_dct(n_mfcc, n_mels, "ortho")
+            * liftering(n_mfcc, lifter),
             "band_weights": weights / weights.sum(),
         }
         for name, tensor in buffers.items():

@@ -36,7 +36,9 @@ def draw_noise(noise: torch.Tensor, samples: int, generator: np.random.Generator
     for _ in range(2):
         stretch = noise[first : first + samples]
         if (short := samples - len(stretch)) > 0:
-            stretch = torch.cat([stretch, *[noise] * (short // len(noise)), noise[: short % len(noise)]])
+            stretch = torch.cat(
+                [stretch, *[noise] * (short // len(noise)), noise[: short % len(noise)]]
+            )
         if (deviation := stretch.std(correction=0)) > 0:
             return (stretch - stretch.mean()) / deviation
         first = int(noise.abs().argmax())  # That stretch was digital silence.

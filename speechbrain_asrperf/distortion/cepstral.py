@@ -10,8 +10,9 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.mfcc import Mfcc
 from speechbrain_asrperf.errors import InputError
 
-DISTANCES = ("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech")
-"""The two distances, and the same two between the changes of the cepstra over 40 ms."""
+DISTANCES = ("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech", "envelope")
+"""The two distances; the same two between the changes of the cepstra over 40 ms; and 100 times one
+less the correlation, in speech, of the two loudness contours."""
 _DELTA_SPAN = 2
 _QUIET_DB = 3.0
 _TINY = 1e-10
@@ -78,8 +79,8 @@ class CepstralDistance(torch.nn.Module):
     ) -> torch.Tensor:
         """Return what adds up over utterances, for `mean_distances`. The arguments are `forward`'s.
 
-        The result is ``(batch, 3, 2)``: the sum of distances, the sum of delta distances and the
-        number of frames, each for speech and for pauses.
+        The result is ``(batch, 6, 2)``. For speech and for pauses, it has the number of frames and
+        the sums of distances, of delta distances, and of three products of the loudness contours.
         """
         if clean.ndim == 3 and clean.shape[-1] == 1:  # SpeechBrain's (batch, time, channel).
             degraded, clean = degraded.squeeze(-1), clean.squeeze(-1)
@@ -125,20 +126,25 @@ class CepstralDistance(torch.nn.Module):
         peaks = clean.sqrt() * speech[..., None]
         gain = (degraded.sqrt() * peaks).sum((1, 2)) / peaks.square().sum((1, 2))
         degraded = degraded / (gain[:, None, None].square() + 1e-6)
-        difference = ((degraded + self.floor) / (clean + self.floor)).log() @ self.mfcc.dct.to(
-            clean
-        )
+        clean, degraded = (clean + self.floor).log(), (degraded + self.floor).log()
+        difference = (degraded - clean) @ self.mfcc.dct.to(clean)
 
         later = (position + _DELTA_SPAN).minimum(frames[:, None] - 1)
         later_difference = difference.gather(1, later[..., None].expand_as(difference))
         change = later_difference - difference[:, (position - _DELTA_SPAN).clamp(min=0)]
-        by_frame = [difference.square().mean(-1), change.square().mean(-1), torch.ones_like(power)]
+        by_frame = [torch.ones_like(power), difference.square().mean(-1), change.square().mean(-1)]
+        contours = torch.stack([clean, degraded]).mean(-1) * valid
+        x, y = contours - contours.sum(-1, keepdim=True) / frames[:, None]
+        by_frame += [x * y, x * x, y * y]
         return torch.stack(by_frame, 1) @ torch.stack([speech, pause], -1).to(clean)
 
 
 def mean_distances(sums: torch.Tensor) -> torch.Tensor:
-    """Turn `CepstralDistance.sums`, pooled or not, into the `DISTANCES` ``(..., 4)``."""
-    return (sums[..., :2, :] / sums[..., 2:, :]).flatten(-2)
+    """Turn `CepstralDistance.sums`, pooled or not, into the `DISTANCES` ``(..., 5)``."""
+    means = sums[..., 1:, :] / sums[..., :1, :]
+    xy, xx, yy = (means[..., 2:, 0] + 1e-4).unbind(-1)  # Two flat contours agree.
+    envelope = (100 * (1 - xy / (xx * yy).sqrt())).clamp(min=0)
+    return torch.cat([means[..., :2, :].flatten(-2), envelope[..., None]], -1)
 
 
 def _check_shapes(degraded: torch.Tensor, clean: torch.Tensor) -> None:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.files import DATA, PathLike
@@ -70,7 +73,20 @@ class Calibration:
     @classmethod
     def load(cls, path: PathLike) -> "Calibration":
         name = "built-in" if Path(path).parent == SHIPPED else str(path)
-        return cls(name, AccuracyEstimator.load_all(path))
+        estimators = AccuracyEstimator.load_all(path)
+        with storage.blaming(path):
+            CepstralDistance(**estimators[0].settings)(*torch.ones(2, 1, SAMPLE_RATE))
+            for estimator in estimators:
+                trial = predict(
+                    estimator,
+                    dict.fromkeys(GUARDS, 0.0) | {k: v[0] for k, v in estimator.ranges.items()},
+                )
+                if not (
+                    trial.low <= trial.high
+                    and estimator.notes.get("rmse", 0) >= 0 <= estimator.notes.get("interval", 0)
+                ):
+                    raise ValueError("an estimator gives no number")
+        return cls(name, estimators)
 
     @classmethod
     def shipped_for(cls, recogniser: str) -> "Calibration | None":

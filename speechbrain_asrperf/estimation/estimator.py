@@ -18,7 +18,7 @@ TRANSFORMS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 """The offsets keep values and gradients finite at zero."""
 _TERM = re.compile(r"(\w+)\((\w+)\)")
-_RIDGE = (0.3, 10.0, 30.0)  # On levels, slopes and powers, in squared points for the whole fit.
+_RIDGE = (0.3, 100.0, 300.0)  # On levels, slopes and powers, in squared points for the whole fit.
 
 
 class AccuracyEstimator(torch.nn.Module):
@@ -32,7 +32,8 @@ class AccuracyEstimator(torch.nn.Module):
     measures
         The names of the xₖ. A name such as ``sqrt(cd_speech)`` applies one of `TRANSFORMS`.
     complexity
-        The name of α, a positive measure of the task; None for a single task.
+        The name of α, a positive measure of the task; None for a single task. With a name such as
+        ``logit(sawer)``, α is the odds.
     falling
         Make accuracy fall with every measure, so that no distortion can raise it.
     recogniser, settings
@@ -68,17 +69,14 @@ class AccuracyEstimator(torch.nn.Module):
         super().__init__()
         self.measures, self.complexity, self.falling = list(measures), complexity, falling
         self.recogniser, self.settings = recogniser, dict(settings or {})
-        terms = [m.groups() if (m := _TERM.fullmatch(name)) else ("", name) for name in measures]
-        if not terms or any(transform not in TRANSFORMS for transform, _ in terms):
-            raise InputError(f"measures are names, which {listing(list(TRANSFORMS)[1:])} may wrap")
+        terms = [_parsed(name, "") for name in measures]
+        terms += [] if complexity is None else [_parsed(complexity, "log")]
+        self.inputs = [name for _, name in terms]
         self._transforms = [TRANSFORMS[transform] for transform, _ in terms]
-        self.inputs = [name for _, name in terms] + [complexity] * (complexity is not None)
-        if complexity is not None:
-            self._transforms.append(TRANSFORMS["log"])
         self.ranges: dict[str, tuple[float, float]] = {}
         self.notes: dict[str, Any] = {}
         # Rows: a / 100, −c, b₁, b₂, ... Columns: level, slope and power, for standardised inputs.
-        self.constants = torch.nn.Parameter(torch.zeros(2 + len(terms), 3, dtype=torch.float64))
+        self.constants = torch.nn.Parameter(torch.zeros(2 + len(measures), 3, dtype=torch.float64))
         self.register_buffer("centre", torch.zeros(len(self.inputs), dtype=torch.float64))
         self.register_buffer("spread", torch.ones(len(self.inputs), dtype=torch.float64))
 
@@ -164,7 +162,7 @@ class AccuracyEstimator(torch.nn.Module):
 
     def _standardised(self, raw: torch.Tensor) -> torch.Tensor:
         if self.complexity is not None:  # A power law must not run on past the tasks that it saw.
-            raw = torch.cat([raw[..., :-1], raw[..., -1:].clamp(*self.ranges[self.complexity])], -1)
+            raw = torch.cat([raw[..., :-1], raw[..., -1:].clamp(*self.ranges[self.inputs[-1]])], -1)
         return (self._transformed(raw) - self.centre) / self.spread
 
     def _constants_at(self, x: torch.Tensor) -> torch.Tensor:
@@ -194,7 +192,8 @@ class AccuracyEstimator(torch.nn.Module):
     def load_all(cls, path: PathLike) -> list["AccuracyEstimator"]:
         """Read every estimator of a calibration file."""
         estimators = []
-        with storage.reading(path) as (recogniser, settings, entries):
+        with storage.blaming(path):
+            recogniser, settings, entries = storage.read(path)
             for entry in entries:
                 form = entry["measures"], entry["complexity"], entry["falling"]
                 new = cls(*form, recogniser, settings)
@@ -215,3 +214,11 @@ class AccuracyEstimator(torch.nn.Module):
     def save(self, path: PathLike) -> None:
         """Write a calibration file that holds this estimator."""
         storage.write(path, self.recogniser, self.settings, [self.to_json()])
+
+
+def _parsed(term: str, default: str) -> tuple[str, str]:
+    """Split ``transform(name)``, or a bare name that takes the `default` transform."""
+    match = _TERM.fullmatch(term)
+    if match and match[1] not in TRANSFORMS:
+        raise InputError(f"{term}: the transforms are {listing(list(TRANSFORMS)[1:])}")
+    return (match[1], match[2]) if match else (default, term)

@@ -112,10 +112,10 @@ class Listener:
 
     @cached_property
     def acoustic_features(self) -> dict[str, float]:
-        """SAWER from the default phone model, and at a third of its scale, as if in noise."""
+        """SAWER from the default phone model, and at half of its scale, as if in noise."""
         if not (self.task and self.knows_sounds):
             return {}
-        scales = {"sawer": self.scale, "blurred_sawer": self.scale / 3}
+        scales = {"sawer": self.scale, "blurred_sawer": self.scale / 2}
         return {name: self.confusability(self.phone_model, s).sawer for name, s in scales.items()}
 
     def observe(self, trial: Trial, rehearse: bool, settings: Mapping[str, Any]) -> Observation:
@@ -160,11 +160,14 @@ class Listener:
                 "rehearsal needs a task, and an English --model that scores frames"
             )
         if key not in self._made:
-            probe = self.probe(trial)
-            self._made[key] = Rehearsal(
-                probe, self.phone_model, self.task, self.vocabulary(), self.scale, self.seed
-            )
+            self._made[key] = self.rehearsal_on(self.probe(trial))
         return self._made[key]
+
+    def rehearsal_on(self, probe: Probe) -> Rehearsal:
+        """Prepare to rehearse the task on a probe, with frames weighted as the decoder does."""
+        assert self.task and self.weights
+        scale = min(1.0, 1 / self.weights.lm_weight)  # Any sharper, and the estimate is noisier.
+        return Rehearsal(probe, self.phone_model, self.task, self.vocabulary(), scale, self.seed)
 
     def probe(self, trial: Trial) -> Probe:
         """Align up to `PROBE_SECONDS` of a condition's clean speech."""
@@ -188,7 +191,7 @@ class Listener:
 @torch.no_grad()
 def pooled_distances(pairs: Iterable[Pair], distance: CepstralDistance) -> dict[str, float]:
     """Return `DISTANCES` over all frames of pairs, a batch at a time."""
-    device, total = distance.mfcc.dct.device, torch.zeros(3, 2, dtype=torch.float64)
+    device, total = distance.mfcc.dct.device, torch.zeros(6, 2, dtype=torch.float64)
     for batch in _batches(pairs):
         heard, clean = (
             pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True)

@@ -32,19 +32,26 @@ class Form:
         return AccuracyEstimator(self.measures, self.complexity, self.falling, recogniser, settings)
 
 
-_ROOTS = ("sqrt(cd_speech)", "sqrt(cd_nonspeech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
 ARTICLE_FORMS = {
     "article": Form(("cd_speech", "cd_nonspeech"), "smr_perplexity"),
     "two-cds": Form(("cd_speech", "cd_nonspeech")),
     "one-cd": Form(("cd_speech",)),
     "one-cd-smr": Form(("cd_speech",), "smr_perplexity"),
 }
+_DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
+_REHEARSED = "logit(rehearsed_sawer)"
 OUR_FORMS = {
-    "root-cd": Form(_ROOTS[:1], falling=True),
-    "deltas": Form(_ROOTS, falling=True),
-    "deltas-smr": Form(_ROOTS, "smr_perplexity", falling=True),
-    "deltas-sawer": Form(_ROOTS, "blurred_sawer", falling=True),
-    "rehearsal": Form(("logit(rehearsed_sawer)",), falling=True),
+    "root-cd": Form(("sqrt(cd_speech)",), falling=True),
+    "envelope": Form(("sqrt(envelope)",), falling=True),
+    "distances": Form(_DISTANCES, falling=True),
+    "distances-smr": Form(_DISTANCES, "smr_perplexity", falling=True),
+    "distances-sawer": Form(_DISTANCES, "logit(sawer)", falling=True),
+    "distances-blurred": Form(_DISTANCES, "logit(blurred_sawer)", falling=True),
+    "rehearsal": Form((_REHEARSED,), falling=True),
+    "rehearsal-pauses": Form((_REHEARSED, "sqrt(rehearsed_pause_loss)"), falling=True),
+    "rehearsal-corrected": Form(
+        (_REHEARSED, "sqrt(delta_nonspeech)", "logit(sawer)", "logit(rehearsed_clean_sawer)")
+    ),
 }
 FORMS = OUR_FORMS | ARTICLE_FORMS
 
@@ -99,12 +106,16 @@ def cross_validate(form: Form, rows: Sequence[Row], built_in: bool) -> np.ndarra
     """Estimate each row from a fit that saw neither its noise nor its task, if there are enough."""
     noises = _folds([row.condition.noise for row in rows])
     tasks = _folds([row.task for row in rows])
+    # Past the smallest and the largest task no confident number is given, so those two stay in.
+    sizes = np.array([row.features.get("smr_perplexity", 0) for row in rows])
+    always = ~tasks.any() | (sizes == sizes.min()) ^ (sizes == sizes.max())
     if not noises.any() and not tasks.any():
         noises = np.argsort([row.accuracy for row in rows]).argsort() % min(len(rows), 5)
     held_out = np.empty(len(rows))
     for noise, task in set(zip(noises, tasks, strict=True)):
         test = (noises == noise) & (tasks == task)
-        train = ((noises != noise) | ~noises.any()) & ((tasks != task) | ~tasks.any())
+        train = ((noises != noise) | ~noises.any()) & ((tasks != task) | always)
+        train &= ~test
         train = train if train.sum() >= max(3, len(rows) / 4) else ~test
         train = train if train.sum() >= 3 else np.ones_like(train)
         estimator = fit_form(form, list(itertools.compress(rows, train)), built_in)
@@ -130,7 +141,7 @@ def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[R
     simplest = chosen or constants == 3
     if len(rows) < (LEAST_ROWS if simplest else _ROWS_A_CONSTANT * constants):
         return []
-    one_task = form.complexity and len({row.features[form.complexity] for row in rows}) == 1
+    one_task = form.complexity and len({row.features[names[-1]] for row in rows}) == 1
     return [] if one_task and not chosen else rows
 
 

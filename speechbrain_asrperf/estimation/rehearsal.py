@@ -64,11 +64,16 @@ class Probe:
             raise CannotRehearse(
                 "rehearsal needs speech with transcripts in the recogniser's words"
             )
-        self.topology = topology
         self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
         self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
-        self.states = torch.from_numpy(np.concatenate([a.states for a in aligned.values()]))
+        states = np.concatenate([alignment.states for alignment in aligned.values()])
+        self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
         self.clean = self.joined({key: (utterances[key][0], 0.0) for key in aligned})
+
+    def pause_loss(self, scores: torch.Tensor) -> float:
+        """Return the mean −log posterior of a pause in the pauses. It stands for insertions."""
+        pauses = scores[self._in_pause][:, self.splicer.pause_states]
+        return max(-float(pauses.logsumexp(1).mean()), 0.0) if pauses.numel() else 0.0
 
     def joined(self, scores: Mapping[str, tuple[torch.Tensor, float]]) -> torch.Tensor:
         """Line degraded scores up with the clean frames, as log-posteriors.
@@ -127,7 +132,7 @@ class Rehearsal:
         features = {
             "rehearsed_sawer": self._sawer(right),
             "rehearsed_clean_sawer": self._clean_sawer,
-            "rehearsed_loss": float(-np.log(right.clip(min=1e-12)).mean()),
+            "rehearsed_pause_loss": self.probe.pause_loss(scores),
         }
         return features, self._weakest(right, rivals, chances)
 

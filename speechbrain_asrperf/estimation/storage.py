@@ -18,14 +18,28 @@ def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict
     )
 
 
-@contextmanager
-def reading(path: PathLike) -> Iterator[tuple[str, dict[str, Any], list[dict[str, Any]]]]:
-    """Yield the recogniser, settings and estimators. A fault in using them blames the file."""
+def read(path: PathLike) -> tuple[str, dict[str, Any], list[dict[str, Any]]]:
+    """Return the recogniser, the settings and the estimators. Call it within `blaming`."""
     document = read_json(path, parse_constant=str)  # NaN must not pass for a number.
     check_format(path, document, "calibration", FORMAT_VERSION)
+    if not document["estimators"]:
+        raise ValueError("it has no estimators")
+    return str(document["recogniser"]), dict(document["features"]), document["estimators"]
+
+
+@contextmanager
+def blaming(path: PathLike) -> Iterator[None]:
+    """Take a fault in the block, which tries out what was read, as damage to the file."""
     try:
-        if not document["estimators"]:
-            raise ValueError("it has no estimators")
-        yield str(document["recogniser"]), dict(document["features"]), document["estimators"]
-    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        yield
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        if isinstance(error, InputError) and str(path) in str(error):
+            raise
         raise InputError(f"the calibration {path} is damaged: {error!r}") from error

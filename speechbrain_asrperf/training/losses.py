@@ -57,7 +57,7 @@ class CepstralDistanceLoss(torch.nn.Module):
         reduction: str = "mean",
     ) -> torch.Tensor:
         """Compare waveforms ``(batch, time)``. `reduction` is ``mean``, ``sum`` or ``batch``."""
-        distances = mean_distances(self.distance.sums(predict, target, lengths))
+        distances = mean_distances(self.distance.sums(predict, target, lengths))[:, :4]
         return _reduced((distances * distances.new_tensor(self.weights)).sum(-1), reduction)
 
 

@@ -26,7 +26,7 @@ from speechbrain_asrperf.pretrained import load_pretrained, sample_rate_of
 from speechbrain_asrperf.progress import progress
 
 DEFAULT_MEASURE = "empirical"
-ACOUSTIC_SCALE = 0.4
+ACOUSTIC_SCALE = 0.16
 MAX_SECONDS = 120
 
 

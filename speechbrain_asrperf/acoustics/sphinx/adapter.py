@@ -24,7 +24,7 @@ from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation, read_le
 from speechbrain_asrperf.language.task import Task, general_english
 
 DEFAULT_NAME = "pocketsphinx/en-us"
-DEFAULT_MEASURE = "cross-entropy"
+DEFAULT_MEASURE = "decoder"
 _DRAWS_A_STATE = 200
 _MODEL_FILES = ("feat.params", "means", "variances", "transition_matrices")
 
@@ -69,7 +69,7 @@ class SphinxRecogniser(Recogniser):
         self, speech: Transcribed | None, lexicon: Lexicon, measure: str | None, compression: str
     ) -> PhoneModel:
         """Estimate κ from `speech`, or from frames that the HMMs draw. They keep their arcs."""
-        measure = measure or (DEFAULT_MEASURE if speech is None else "empirical")
+        measure = measure or DEFAULT_MEASURE
         statistics = FrameStatistics(self.topology, measure, compression)
         info = extraction.described(self) | {"measure": measure, "compression": compression}
         if speech is None and measure == "empirical":
