@@ -88,7 +88,7 @@ def mean(features: list[dict[str, float]]) -> dict[str, float]:
 def features_of(point: grid.Point) -> dict[str, float]:
     side, task, condition = point.side, point.task, point.condition
     own = side, tasks.family_of(task)
-    features = mean([x.lexical_features | x.acoustic_features for x in listeners(side, task)])
+    features = mean([x.task_features() for x in listeners(side, task)])
     built_in = BUILT_IN, "sentences" if tasks.is_connected(task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):
         observation, scores = heard(source, condition)

@@ -15,8 +15,9 @@ from speechbrain_asrperf import InputError, estimate, measure, simulate
 from speechbrain_asrperf.acoustics.sphinx import decoding
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.cli.main import main
+from speechbrain_asrperf.estimation.hypotheses import read_hypotheses
 from speechbrain_asrperf.estimation.rows import read_rows
-from speechbrain_asrperf.estimation.scoring import read_hypotheses, score
+from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.tables import read_table
 from tests.conftest import INPUTS, SHARED, needs_shared_data, write, write_lines, write_speech
 
@@ -79,6 +80,8 @@ def test_the_method_follows_the_inputs(sentences):
 
     assert estimate(snr=10, words=WORDS).method == "rehearsal"
     assert estimate(**untranscribed).method == "cepstral"
+    assert estimate(**untranscribed | {"speech": sentences[:5]}).method == "cepstral"  # Too little.
+    assert estimate(**untranscribed | {"speech": sentences}).method == "rehearsal"
     with pytest.raises(InputError, match="transcripts"):
         estimate(method="rehearsal", **untranscribed)
 

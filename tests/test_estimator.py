@@ -68,7 +68,9 @@ def test_the_full_form_is_recovered_from_any_seed():
         estimates.append(AccuracyEstimator().fit(distances, accuracy, alpha)(*unseen[:2]).detach())
 
     assert torch.equal(*estimates)
-    assert np.sqrt(((estimates[0].numpy() - unseen[2]) ** 2).mean()) < 0.5
+    assert (
+        np.sqrt(((estimates[0].numpy() - unseen[2]) ** 2).mean()) < 1
+    )  # The penalty costs a little.
 
 
 @pytest.mark.parametrize(

@@ -8,16 +8,19 @@ from typing import Unpack
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import method_of, predict
+from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
+from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.prediction import choose_estimator
-from speechbrain_asrperf.estimation.rehearsal import WeakEntry
+from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Rehearsal, WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.progress import progress
 
 EXAMPLE = {"words": DATA / "commands.txt", "noise": "pink", "snr": (None, 20, 10, 0)}
+LEAST_PROBE_PHONES = 250
 TARGET_SNRS = range(-10, 41)
 
 
@@ -90,6 +93,8 @@ def estimate(
         See `ModelOptions`, `TaskOptions` and `AudioOptions`.
     """
     chosen = given(options, Options)
+    if method not in (None, *METHODS):
+        raise InputError(f"no method {method!r}. Choose from {listing(METHODS)}.")
     if target is not None and not 0 < target < 100:
         raise InputError(f"--target is an accuracy between 0 and 100, not {target:g}")
     if not chosen.keys() & {"words", "lm", "text", "model", *AudioOptions.__annotations__}:
@@ -97,17 +102,52 @@ def estimate(
     recogniser, name, fitted = setup.calibrated_recogniser(chosen, calibration)
     listener = setup.at_task(setup.idle_listener(recogniser, chosen), chosen)
     scenes = read_scenes(chosen, recogniser, listener.connected)
-    estimator = None
-    if fitted:
-        estimator, task_features = choose_estimator(
-            fitted, listener, method, scenes.built_in, scenes.trials
-        )
-    method = method_of(estimator) if estimator else "cepstral"
 
-    def assess(trial: Trial, quiet: bool = False) -> ConditionEstimate:
-        seen = listener.observe(
-            trial, method == "rehearsal", estimator.settings if estimator else {}
-        )
+    def by(wanted: str | None) -> Estimate:
+        assess = _Assessor(listener, None, {})
+        if fitted:
+            assess = _Assessor(
+                listener, *choose_estimator(fitted, listener, wanted, scenes.built_in)
+            )
+        conditions = []
+        for trial in progress(scenes.trials, "Estimating"):
+            if assess.method == "rehearsal":
+                _check_size(listener.rehearsal(trial), insist=wanted is not None)
+            result, outside = assess(trial)
+            conditions.append(result)
+            if outside:
+                note(
+                    f"The calibration was not fitted on such {listing(outside)}: "
+                    "trust no figure that is marked out of range."
+                )
+        needed = []
+        if target is not None and assess.estimator:
+            needed = _needed(scenes, lambda trial: _holds(assess(trial)[0], target))
+        source = fitted.name if fitted and assess.estimator else None
+        return Estimate(name, source, assess.method, conditions, target, needed)
+
+    try:
+        return by(method)
+    except CannotRehearse:
+        if method is not None:
+            raise
+        return by("cepstral")
+
+
+@dataclass(frozen=True)
+class _Assessor:
+    listener: Listener
+    estimator: AccuracyEstimator | None
+    task_features: dict[str, float]
+
+    @property
+    def method(self) -> str:
+        return method_of(self.estimator) if self.estimator else "cepstral"
+
+    def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
+        """Return a condition's estimate, and the features that are out of range."""
+        settings = self.estimator.settings if self.estimator else {}
+        seen = self.listener.observe(trial, self.method == "rehearsal", settings)
         result = ConditionEstimate(
             **vars(trial.condition),
             cd_speech=seen.features["cd_speech"],
@@ -115,23 +155,20 @@ def estimate(
             delay_ms=seen.delay_ms,
             weakest=seen.weakest,
         )
-        if estimator is None:
-            return result
-        p = predict(estimator, task_features | seen.features)
-        if p.outside and not quiet:
-            note(
-                f"The calibration was not fitted on such {listing(p.outside)}: "
-                "trust no figure that is marked out of range."
-            )
-        return replace(result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside)
+        if self.estimator is None:
+            return result, []
+        p = predict(self.estimator, self.task_features | seen.features)
+        return replace(
+            result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
+        ), p.outside
 
-    needed = []
-    if target is not None and estimator is not None:
-        needed = _needed(scenes, lambda trial: _holds(assess(trial, quiet=True), target))
-    conditions = [assess(trial) for trial in progress(scenes.trials, "Estimating")]
-    return Estimate(
-        name, fitted.name if fitted and estimator else None, method, conditions, target, needed
-    )
+
+def _check_size(rehearsal: Rehearsal, insist: bool) -> None:
+    if rehearsal.probe.splicer.phones < LEAST_PROBE_PHONES:
+        message = "Rehearsal is noisy on so little speech. Give it a minute or two."
+        if not insist:
+            raise CannotRehearse(message)
+        note(message)
 
 
 def _holds(result: ConditionEstimate, target: float) -> bool:

@@ -15,12 +15,12 @@ from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
 from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.hypotheses import match_hypotheses
 from speechbrain_asrperf.estimation.rehearsal import CannotRehearse
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.scenes import Scenes, built_in_speech, read_scenes
-from speechbrain_asrperf.estimation.scoring import Score, read_hypotheses, report_mismatch, score
+from speechbrain_asrperf.estimation.scoring import Score, report_mismatch, score
 from speechbrain_asrperf.files import PathLike, fingerprint
-from speechbrain_asrperf.frontends.registry import NONE
 from speechbrain_asrperf.language.task import UnknownText
 from speechbrain_asrperf.options import Options, given
 from speechbrain_asrperf.progress import progress
@@ -76,47 +76,43 @@ def measure(
     except UnknownText as error:
         hint = "Pass --speech with recordings of this task." if scenes.built_in else ""
         raise InputError(f"the text here is the speech's transcripts. {error} {hint}") from error
-    outside = _outside(hypotheses, chosen, scenes)
+    outside = None if hypotheses is None else match_hypotheses(hypotheses, chosen, scenes)
     saved = {row.key: row for row in read_rows(out)} if out and _has_content(out) else {}
-    context, features = _context(name, chosen, listener), _feature_maker(listener, scenes)
+    context, labels = (
+        _context(name, chosen, listener),
+        (name, _task_name(chosen), listener.connected),
+    )
+    features_of = _feature_maker(listener, scenes)
 
     conditions = []
     with ExitStack() as stack:
 
-        @cache
+        @cache  # The decoder starts only if some condition needs it.
         def decoder() -> Decode:
             assert model and listener.weights
             return stack.enter_context(
                 model.decoder(listener.task, listener.lexicon, listener.weights)
             )
 
-        for trial in progress(scenes.trials, "Measuring"):
-            if outside is not None and trial.condition not in outside:
-                continue
-            pairs = list(_limited(trial.pairs()))
-            texts = None if outside is None else outside[trial.condition]
-            audio = (
-                x for pair in pairs for x in (pair.text, pair.clean.numpy(), pair.heard.numpy())
+        for trial in progress(
+            [t for t in scenes.trials if not outside or t.condition in outside], "Measuring"
+        ):
+            pairs, texts = (
+                list(_limited(trial.pairs())),
+                outside[trial.condition] if outside else None,
             )
+            audio = (x for p in pairs for x in (p.text, p.clean.numpy(), p.heard.numpy()))
             key = fingerprint(context, trial.condition, texts, *audio)
             if (row := saved.get(key)) is None:
-                heard = decoder()([pair.heard for pair in pairs]) if texts is None else texts
-                task = _task_name(chosen)
-                row = Row(
-                    name,
-                    task,
-                    listener.connected,
-                    trial.condition,
-                    **vars(_score(listener, pairs, heard)),
-                    key=key,
+                result = _score(listener, pairs, texts or decoder()([pair.heard for pair in pairs]))
+                features = features_of(replace(trial, pairs=pairs.__iter__)) if out else {}
+                saved[key] = row = Row(
+                    *labels, trial.condition, **vars(result), features=features, key=key
                 )
                 if out:
-                    saved[key] = replace(
-                        row, features=features(replace(trial, pairs=pairs.__iter__))
-                    )
                     write_rows(out, list(saved.values()))
-            result = row.accuracy, row.standard_error, row.words
-            conditions.append(ConditionMeasurement(*result, **vars(trial.condition)))
+            figures = row.accuracy, row.standard_error, row.words
+            conditions.append(ConditionMeasurement(*figures, **vars(trial.condition)))
     return Measurement(name, conditions)
 
 
@@ -130,42 +126,6 @@ def _transcripts(scenes: Scenes, listener: Listener) -> list[str]:
     if scenes.built_in:
         note("This is the built-in synthetic speech. For real accuracy, pass yours with --speech.")
     return [str(recording.text) for recording in recordings.values()]
-
-
-def _outside(
-    hypotheses: Any, options: Mapping[str, Any], scenes: Scenes
-) -> dict[Condition, list[str]] | None:
-    """Return the hypotheses for each condition that has any, in the order of its recordings."""
-    if hypotheses is None:
-        return None
-    processed = list(options.get("processed", {}))
-    if "denoiser" in options or (scenes.sweep and len(scenes.trials) > 1):
-        raise InputError(
-            "--hypotheses are for audio that exists. Write it with `simulate`, and pass --manifest."
-        )
-    if not isinstance(hypotheses, Mapping):
-        if processed:
-            raise InputError(
-                f"say which audio the hypotheses are for: --hypotheses {processed[0]}=FILE, "
-                f"or --hypotheses {NONE}=FILE for the noisy files"
-            )
-        hypotheses = {NONE: hypotheses}
-    names = [NONE, *processed]
-    if unknown := [name for name in hypotheses if name not in names]:
-        raise InputError(
-            f"--hypotheses names {listing(unknown)}, but there is only {listing(names)}"
-        )
-    texts = {}
-    for name, path in hypotheses.items():
-        heard = read_hypotheses(path)
-        for trial in scenes.trials[names.index(name) :: len(names)]:
-            if missing := [one.id for one in trial.recordings if one.id not in heard]:
-                raise InputError(
-                    f"{path} has no line for {listing(missing, 3)}. Where nothing was heard, give "
-                    "the ID alone."
-                )
-            texts[trial.condition] = [heard[one.id] for one in trial.recordings]
-    return texts
 
 
 def _score(listener: Listener, pairs: list[Pair], texts: list[str]) -> Score:
@@ -190,7 +150,7 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
     def features(trial: Trial) -> dict[str, float]:
         own = observe(trial)
         other = own if scenes.built_in else observe(on_probe[trial.condition]) if on_probe else {}
-        task = listener.lexical_features | listener.acoustic_features
+        task = listener.task_features()
         return task | own | {PROBE_PREFIX + name: value for name, value in other.items()}
 
     return features

@@ -8,12 +8,11 @@ from typing import Any, Unpack
 
 from speechbrain_asrperf.api.extraction import phone_model_of
 from speechbrain_asrperf.api.results import Result, with_warnings
-from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import InputError, collecting_notes, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import Calibration, predict
+from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, predict
+from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.files import PathLike, opened
 from speechbrain_asrperf.language.perplexity import LexicalMeasures, lexical_measures
 from speechbrain_asrperf.language.text import TextSource, read_lines
@@ -90,6 +89,14 @@ def rank_lms(
     idle = setup.idle_listener(recogniser, chosen)
     phone_model = phone_model_of(idle, speech, chosen)
 
+    estimator = next(iter(fitted.choices(True, False, SAWER_ALONE)), None) if fitted else None
+    if fitted and not (estimator and recogniser.has_phone_model):
+        estimator = None
+        note(
+            "No word error rate is predicted. That takes an English recogniser, calibrated on "
+            "rows that include clean speech with four language models or more."
+        )
+
     models = {}
     for path in progress(paths, "Ranking"):
         with collecting_notes() as notes:
@@ -101,24 +108,18 @@ def rank_lms(
                 path=path,
                 acoustic_perplexity=result.acoustic_perplexity,
                 sawer=result.sawer,
-                word_error_rate=_word_error_rate(fitted, listener) if fitted else None,
+                word_error_rate=_word_error_rate(estimator, listener) if estimator else None,
                 approximate=result.approximate,
                 warnings=notes,
             )
     ranked = sorted(models.values(), key=lambda model: model.sawer)
     if base is not None:
         ranked = [_over(model, models[str(base)]) for model in ranked]
-    return Ranking(name, fitted.name if fitted else None, ranked)
+    return Ranking(name, fitted.name if fitted and estimator else None, ranked)
 
 
-def _word_error_rate(calibration: Calibration, listener: Listener) -> float | None:
-    estimator, features = choose_estimator(calibration, listener, "cepstral")
-    if estimator is None:
-        return None
-    if not {"sawer", "blurred_sawer", "smr_perplexity"} & set(estimator.inputs):
-        note("No error rate is predicted: the calibration needs rows from several models.")
-        return None
-    prediction = predict(estimator, features | dict.fromkeys((*DISTANCES, "narrowband"), 0.0))
+def _word_error_rate(estimator: AccuracyEstimator, listener: Listener) -> float:
+    prediction = predict(estimator, listener.task_features(estimator.inputs) | {"narrowband": 0.0})
     if prediction.outside:
         note(
             "The predicted word error rate is rough: "

@@ -15,6 +15,8 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.files import DATA, PathLike
 
 METHODS = ("rehearsal", "cepstral")
+SAWER_ALONE = "sawer"
+"""The method of ``rank-lms``. It holds for clean speech only, and needs no audio."""
 SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
@@ -118,7 +120,7 @@ class Calibration:
             estimator
             for estimator in self.estimators
             if estimator.notes.get("connected", connected) == connected
-            and method in (None, method_of(estimator))
+            and method_of(estimator) in (METHODS if method is None else [method])
             and not (other_speech(estimator) and method_of(estimator) == "rehearsal")
         ]
         return sorted(suited, key=lambda one: (other_speech(one), one.notes.get("rmse", 0)))
@@ -126,4 +128,6 @@ class Calibration:
 
 def method_of(estimator: AccuracyEstimator) -> str:
     """Name the method that an estimator's inputs come from."""
+    if estimator.inputs == ["sawer"]:
+        return SAWER_ALONE
     return METHODS[not any(name.startswith("rehearsed") for name in estimator.inputs)]

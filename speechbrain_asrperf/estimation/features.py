@@ -1,8 +1,7 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,8 @@ from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
 
+SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
+"""Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
 PROBE_SECONDS = 240
 """Rehearsal takes this much of the speech, spread evenly over it."""
 _LONGEST_PROBE_UTTERANCE = 60 * SAMPLE_RATE
@@ -56,6 +57,7 @@ class Listener:
     seed: int = 0
     device: str = "cpu"
     _made: dict[tuple, Any] = field(default_factory=dict, init=False)
+    _rehearsals: dict[tuple, Rehearsal] = field(default_factory=dict, init=False)
 
     @property
     def connected(self) -> bool:
@@ -103,20 +105,15 @@ class Listener:
             )
         return self._made[key]
 
-    @cached_property
-    def lexical_features(self) -> dict[str, float]:
+    def task_features(self, wanted: Container[str] = SAWER_SCALES) -> dict[str, float]:
+        """Return the features that no condition changes: SAWERs if `wanted`, and all others."""
         features = asdict(self.weights) if self.weights else {}
         if self.task:
             features["smr_perplexity"] = lexical_measures(self.task).smr_perplexity
+        for name, share in SAWER_SCALES.items():
+            if name in wanted and self.knows_sounds:
+                features[name] = self.confusability(self.phone_model, share * self.scale).sawer
         return features
-
-    @cached_property
-    def acoustic_features(self) -> dict[str, float]:
-        """SAWER from the default phone model, and at half of its scale, as if in noise."""
-        if not (self.task and self.knows_sounds):
-            return {}
-        scales = {"sawer": self.scale, "blurred_sawer": self.scale / 2}
-        return {name: self.confusability(self.phone_model, s).sawer for name, s in scales.items()}
 
     def observe(self, trial: Trial, rehearse: bool, settings: Mapping[str, Any]) -> Observation:
         """Return a condition's features. `settings` are those of `CepstralDistance`."""
@@ -153,15 +150,14 @@ class Listener:
     def rehearsal(self, trial: Trial) -> Rehearsal:
         """Prepare, once for all conditions of the same speech, to rehearse the task."""
         key = tuple(f"{recording.id} {recording.text}" for recording in trial.recordings)
-        if not (
-            self.task and self.recogniser and self.recogniser.scores_frames and self.knows_sounds
-        ):
+        if not (self.knows_sounds and self.recogniser and self.recogniser.scores_frames):
             raise CannotRehearse(
                 "rehearsal needs a task, and an English --model that scores frames"
             )
-        if key not in self._made:
-            self._made[key] = self.rehearsal_on(self.probe(trial))
-        return self._made[key]
+        rehearsal = self._rehearsals.pop(key, None) or self.rehearsal_on(self.probe(trial))
+        # The last two are kept: one for the user's speech, and one for the built-in probe.
+        self._rehearsals = dict([*list(self._rehearsals.items())[-1:], (key, rehearsal)])
+        return rehearsal
 
     def rehearsal_on(self, probe: Probe) -> Rehearsal:
         """Prepare to rehearse the task on a probe, with frames weighted as the decoder does."""

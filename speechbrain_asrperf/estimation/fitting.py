@@ -54,6 +54,7 @@ OUR_FORMS = {
     ),
 }
 FORMS = OUR_FORMS | ARTICLE_FORMS
+_CLEAN_FORM = Form(("logit(sawer)",), falling=True)
 
 
 def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[AccuracyEstimator]:
@@ -79,6 +80,13 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
             most = max(one.notes["rows"] for one in fitted)
             rivals = [one for one in fitted if one.notes["rows"] >= 0.8 * most]
             estimators.append(min(rivals, key=lambda one: one.notes["rmse"]))
+    clean = [
+        row
+        for row in rows
+        if row.connected and row.features.get("cd_nonspeech", 1) < 1e-4 and "sawer" in row.features
+    ]
+    if estimators and len({row.features["sawer"] for row in clean}) >= LEAST_ROWS:
+        estimators.append(_validated("clean", _CLEAN_FORM, clean, built_in=False))
     if not estimators:
         raise InputError(
             f"{len(rows)} rows are too few, or too alike, for {'this' if form else 'any'} form. "

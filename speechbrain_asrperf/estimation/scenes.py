@@ -1,6 +1,7 @@
 """From a user's options to the trials that they describe."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import torch
 
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.audio.builtin import NOISES, builtin_noise, probe
-from speechbrain_asrperf.audio.io import SAMPLE_RATE, Audio, read_audio
+from speechbrain_asrperf.audio.io import SAMPLE_RATE, Audio, Clip, read_audio
 from speechbrain_asrperf.audio.manifest import (
     Recording,
     match_processed,
@@ -117,7 +118,8 @@ def recordings_of(source: Any, data_root: Any = None) -> list[Recording]:
     if not pairs:
         raise InputError("the list of waveforms is empty")
     return [
-        Recording(f"utt{n}", torch.as_tensor(wave), text) for n, (wave, text) in enumerate(pairs)
+        Recording(f"utt{n}", Clip(Path(audio)) if _is_path(audio) else torch.as_tensor(audio), text)
+        for n, (audio, text) in enumerate(pairs)
     ]
 
 
@@ -203,21 +205,22 @@ def _named(items: Any, kind: str, load: Callable[[Any], Any]) -> dict[str, Any]:
     if not isinstance(items, Mapping):
         single = _is_path(items) or _is_array(items) or callable(items)
         listed = [items] if single else list(items)
-        paths = {str(item) for item in listed if _is_path(item)}
-        short = {
-            path: Path(path).stem if Path(path).is_file() else Path(path).name for path in paths
+        listed = list({str(x) if _is_path(x) else id(x): x for x in listed}.values())
+        counts = Counter(names := [_short_name(item, kind) for item in listed])
+        items = {
+            name if counts[name] == 1 else str(item) if _is_path(item) else f"{name}{number}": item
+            for number, (name, item) in enumerate(zip(names, listed, strict=True), 1)
         }
-        if len({*short.values()}) < len(short) or any(
-            short[p] != p and short[p] in ("", NONE, TELEPHONE) for p in paths
-        ):
-            short = {path: path for path in paths}
-        items = {}
-        for number, item in enumerate(listed, 1):
-            name = short[str(item)] if _is_path(item) else getattr(item, "__name__", kind)
-            items[f"{name}{number}" if name in items and not _is_path(item) else name] = item
     if not items:
         raise InputError(f"the list of {kind}s is empty")
     return {name: load(item) for name, item in items.items()}
+
+
+def _short_name(item: Any, kind: str) -> str:
+    if not _is_path(item):
+        return str(getattr(item, "__name__", kind))
+    name = Path(item).stem if Path(item).is_file() else Path(item).name
+    return str(item) if name in ("", NONE, TELEPHONE) else name  # These two have a meaning.
 
 
 def _is_path(item: object) -> bool:

@@ -63,6 +63,7 @@ class Splicer:
             )
             offset += len(frames)
         table = np.hstack(rows)
+        self.phones = table.shape[1]
         self._segments = {phone: table[1:, table[0] == phone] for phone in np.unique(table[0])}
         states = np.concatenate([alignment.states for alignment in alignments])
         self._pause_frame = np.flatnonzero(states // topology.states == self._edge)[:1]
