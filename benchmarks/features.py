@@ -1,10 +1,13 @@
-"""Add to each decoded point its features, in ``results/rows-fit.csv`` and ``rows-test.csv``.
+"""Add to each decoded point its features, in ``results/MODEL/rows-SIDE.csv``.
+
+    python -m benchmarks.features [pocketsphinx | wav2vec2 | an4 | whisper]
 
 These are rows as ``asrperf measure --out`` writes them, with two differences. The features come
 from other utterances, and from the other half of the noise, than the truth does. And they include
 PESQ and STOI, for the baselines. A run resumes.
 """
 
+import sys
 from dataclasses import replace
 from functools import cache, lru_cache
 from statistics import fmean
@@ -13,14 +16,13 @@ import pesq
 import pystoi
 import torch
 
-from benchmarks import corpus, grid, tasks, truth
-from speechbrain_asrperf.acoustics.registry import load_recogniser
+from benchmarks import corpus, grid, recognisers, tasks, truth
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import detect_speech, frame_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.estimation.rehearsal import Probe, Rehearsal
+from speechbrain_asrperf.estimation.rehearsal import Probe
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.setup import idle_listener
 
@@ -32,8 +34,8 @@ Source = tuple[str, str]
 
 
 @cache
-def idle() -> Listener:
-    return idle_listener(load_recogniser(None), {})
+def idle(model: str) -> Listener:
+    return idle_listener(recognisers.recogniser(model), {})
 
 
 def trial(source: Source, condition: Condition):
@@ -42,23 +44,18 @@ def trial(source: Source, condition: Condition):
 
 
 @cache
-def aligned(source: Source) -> Probe:
-    return idle().probe(trial(source, Condition()))
+def aligned(model: str, source: Source) -> Probe | None:
+    return idle(model).probe(trial(source, Condition())) if idle(model).scores_frames else None
 
 
 @lru_cache(maxsize=32)
-def heard(source: Source, condition: Condition):
-    return idle().hear(trial(source, condition), aligned(source), {})
+def heard(model: str, source: Source, condition: Condition):
+    return idle(model).hear(trial(source, condition), aligned(model, source), {})
 
 
 @cache
-def listeners(side: str, task: str) -> list[Listener]:
-    return [replace(idle(), task=part.task()) for part in tasks.parts(side, task)[:PARTS]]
-
-
-@cache
-def rehearsals(side: str, task: str, source: Source) -> list[Rehearsal]:
-    return [listener.rehearsal_on(aligned(source)) for listener in listeners(side, task)]
+def listeners(task: grid.Point) -> list[Listener]:
+    return [replace(idle(task.model), task=part.task()) for part in task.parts()[:PARTS]]
 
 
 @cache
@@ -86,38 +83,33 @@ def mean(features: list[dict[str, float]]) -> dict[str, float]:
 
 
 def features_of(point: grid.Point) -> dict[str, float]:
-    side, task, condition = point.side, point.task, point.condition
-    own = side, tasks.family_of(task)
-    features = mean([x.task_features() for x in listeners(side, task)])
-    built_in = BUILT_IN, "sentences" if tasks.is_connected(task) else "words"
+    model, condition = point.model, point.condition
+    at_task = listeners(replace(point, condition=Condition()))
+    features = mean([listener.task_features() for listener in at_task])
+    own = point.side, tasks.family_of(point.task)
+    built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):
-        observation, scores = heard(source, condition)
-        rehearsed = mean([rehearse(scores)[0] for rehearse in rehearsals(side, task, source)])
-        features |= {prefix + name: x for name, x in (observation.features | rehearsed).items()}
+        observation, scores = heard(model, source, condition)
+        seen, spliced_from = dict(observation.features), aligned(model, source)
+        if spliced_from and at_task[0].task:
+            seen |= mean([x.rehearsal(spliced_from)(scores)[0] for x in at_task])
+        features |= {prefix + name: x for name, x in seen.items()}
     return {name: round(x, 4) for name, x in (features | quality(own, condition)).items()}
 
 
-def main() -> None:
-    for side in corpus.SIDES:
-        path = corpus.RESULTS / f"rows-{side}.csv"
-        rows = read_rows(path) if path.exists() else []
-        done = {grid.Point(side, row.task, row.condition) for row in rows}
-        for point, cells in sorted(truth.read_truth().items(), key=lambda x: str(x[0].condition)):
-            # FSDD is narrow-band even when clean, so it is judged but not fitted.
-            if (
-                point.side == side
-                and point not in done
-                and (side, point.task) != ("fit", "fsdd-10")
-            ):
-                labels = cells["recogniser"], point.task, tasks.is_connected(point.task)
-                score = (
-                    float(cells["accuracy"]),
-                    float(cells["standard_error"]),
-                    int(cells["words"]),
-                )
-                rows.append(Row(*labels, point.condition, *score, features_of(point)))
-                write_rows(path, rows)
+def add_features(model: str, side: str) -> None:
+    path = recognisers.results(model) / f"rows-{side}.csv"
+    rows = read_rows(path) if path.exists() else []
+    done = {grid.Point(side, row.task, row.condition, model) for row in rows}
+    for point, cells in sorted(truth.read_truth(model).items(), key=lambda x: str(x[0].condition)):
+        # FSDD is narrow-band even when clean, so it is judged but not fitted.
+        if point.side == side and point not in done and (side, point.task) != ("fit", "fsdd-10"):
+            labels = cells["recogniser"], point.task, tasks.is_connected(point.task)
+            score = float(cells["accuracy"]), float(cells["standard_error"]), int(cells["words"])
+            rows.append(Row(*labels, point.condition, *score, features_of(point)))
+            write_rows(path, rows)
 
 
 if __name__ == "__main__":
-    main()
+    for each_side in corpus.SIDES:
+        add_features(sys.argv[1] if len(sys.argv) > 1 else recognisers.DEFAULT, each_side)

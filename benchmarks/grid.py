@@ -2,9 +2,10 @@
 
 import random
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 
-from benchmarks import corpus, tasks
+from benchmarks import corpus, recognisers, tasks
 from speechbrain_asrperf.estimation.conditions import Condition, Speech, Trial, simulated_trials
 from speechbrain_asrperf.frontends.registry import BUILT_IN, load_denoiser
 
@@ -18,6 +19,15 @@ class Point:
     side: str
     task: str
     condition: Condition
+    model: str = recognisers.DEFAULT
+
+    @property
+    def shares_speech(self) -> bool:
+        """Networks are slow, so their tasks of one kind are spoken in the same recordings."""
+        return self.model != recognisers.DEFAULT
+
+    def parts(self) -> list[tasks.Part]:
+        return tasks.parts(self.side, self.task, self.shares_speech)
 
     def trial(self, recordings, use: str = "truth") -> Trial:
         """Put `recordings` in this point's condition, with the half of its noise for `use`."""
@@ -33,12 +43,13 @@ class Point:
         return trial
 
 
+def _endless(draw: random.Random, items: list):
+    return cycle(draw.sample(items, len(items)))
+
+
 def _side_points(side: str) -> list[list[Point]]:
     draw = random.Random(side)
-
-    def endless(items):
-        return cycle(draw.sample(items, len(items)))
-
+    endless = partial(_endless, draw)
     noises = endless(corpus.SPLIT["noises"][side])
     rooms = endless([*corpus.SPLIT["rooms"][side], "telephone", *[None] * 15])
     front_ends = endless(FRONT_ENDS + ["none"] * 3)
@@ -82,8 +93,41 @@ def _narrow_points(side: str) -> list[Point]:
     ]
 
 
-def points() -> list[Point]:
-    """Return all points, shuffled, with those of the narrow tasks last."""
+def _network_points(model: str, side: str) -> list[list[Point]]:
+    """Sample conditions for a network. In each, it decodes the tasks of one kind."""
+    draw = random.Random(f"{model} {side}")
+    noises = _endless(draw, corpus.SPLIT["noises"][side])
+    rooms = _endless(draw, [*corpus.SPLIT["rooms"][side], "telephone", *[None] * 9])
+    front_ends = _endless(draw, FRONT_ENDS[:4] + ["none"] * 2)
+    wrong_domain = tasks.HARD[side][-1]
+    size = {"fit": 1000, "test": 600}[side]
+    kinds = {
+        "wav2vec2": [
+            (11, ["dictation-open", "dictation-5k", "dictation-20k", wrong_domain], 0),
+            (4, ["pool-50", "pool-400", "pool-1600"], 10),
+            (3, ["close-30", f"close-{size}", f"far-{size}"], 10),
+            (3, ["commands-35", "commands-400"], 5),
+        ],
+        "an4": [(15, ["an4-open", "an4-lm"], 5)],
+        "whisper": [(33, ["dictation-open"], 0)],
+    }[model]
+    groups = []
+    for count, names, louder in kinds:
+        snrs = _endless(draw, [snr + louder for snr in (-5, 0, 0, 5, 5, 10, 15)])
+        conditions = [
+            Condition(next(noises), next(snrs), next(rooms), next(front_ends))
+            for _ in range(count - (len(kinds) == 1))
+        ]
+        groups += [[Point(side, n, c, model) for n in names] for c in (Condition(), *conditions)]
+    return groups
+
+
+def points(model: str) -> list[Point]:
+    """Return a recogniser's points, shuffled. Pocketsphinx's narrow tasks come last."""
+    if model != recognisers.DEFAULT:
+        groups = [group for side in corpus.SIDES for group in _network_points(model, side)]
+        random.Random(0).shuffle(groups)
+        return list(dict.fromkeys(point for group in groups for point in group))
     groups = [group for side in corpus.SIDES for group in _side_points(side)]
     random.Random(0).shuffle(groups)
     groups += [[point] for side in corpus.SIDES for point in _narrow_points(side)]

@@ -55,7 +55,7 @@ def judge(scores: np.ndarray, spoken: list[int], heard: list[int]) -> dict[str, 
 
 def main() -> None:
     recogniser = load_recogniser(sys.argv[1] if len(sys.argv) > 1 else None)
-    lexicon = recogniser.units.lexicon(english=True)
+    lexicon = recogniser.lexicon()
     speech = [(read_audio(one.clean), one.text.split()) for one in probe("sentences")]
     recogniser.frame_scores = cache(recogniser.frame_scores)
     models = {

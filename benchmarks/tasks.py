@@ -17,11 +17,13 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks import corpus
 from benchmarks.cutting import cut, word_spans
+from recipes.corpus import spread
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.language.lexicon import ARPABET, Lexicon, read_lexicon
 from speechbrain_asrperf.language.task import Task, read_language_model
 
 WORDS_A_POINT = 500
+AN4_VALID_SPEAKERS = 6
 DIGITS = ["zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 COMMANDS = ["yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go"]
 PHONES = {"pool": (4, 99), "short": (2, 3), "long": (6, 99), "close": (4, 6), "far": (4, 6)}
@@ -46,21 +48,21 @@ _read_model = cache(read_language_model)
 
 @dataclass(frozen=True)
 class Part:
-    """A list of entries or a language model, and the recordings decoded with it."""
+    """A list of entries, a language model or neither, and the recordings decoded with it."""
 
     recordings: list[Recording]
     entries: list[str] | None = None
     lm: Path | None = None
 
-    def task(self) -> Task:
+    def task(self) -> Task | None:
         said = [recording.text.split() for recording in self.recordings]
         if self.entries:
             return Task.from_list(dict.fromkeys(self.entries, 1 / len(self.entries)), said)
-        return Task.from_model(_read_model(self.lm), said)
+        return Task.from_model(_read_model(self.lm), said) if self.lm else None
 
 
 def is_connected(name: str) -> bool:
-    return name.startswith(("dictation", "digits"))
+    return name.startswith(("dictation", "digits", "an4"))
 
 
 def group_of(name: str) -> str:
@@ -90,6 +92,12 @@ def _source(side: str, family: str) -> tuple[list[Recording], list[Recording]]:
         an4 = corpus.speech(side, "an4")
         strings = [r for r in an4 if set(r.text.split()) <= set(DIGITS)]
         return strings, [r for r in an4 if r not in strings][::5][:60]
+    if family == "an4":  # For the AN4 model, so without the speakers that it was trained on.
+        an4 = corpus.speech(side, "an4")
+        speakers = sorted({one.labels["speaker"] for one in an4})
+        unseen = spread(speakers, AN4_VALID_SPEAKERS if side == "fit" else None)
+        truth, probe = _divided([one for one in an4 if one.labels["speaker"] in unseen], 3)
+        return truth, spread(probe, 60)
     if family == "commands":
         return _divided(corpus.speech(side, "speech_commands_test", "speech_commands_30"), 6)
     if family == "fsdd":
@@ -100,7 +108,7 @@ def _source(side: str, family: str) -> tuple[list[Recording], list[Recording]]:
 def family_of(name: str) -> str:
     """Name the kind of speech that a task is spoken in."""
     kind = name.partition("-")[0]
-    return kind if kind in ("digits", "commands", "fsdd", "dictation") else "cut"
+    return kind if kind in ("an4", "digits", "commands", "fsdd", "dictation") else "cut"
 
 
 @cache
@@ -205,15 +213,17 @@ def _digit_loop() -> Path:
 
 
 @cache
-def parts(side: str, name: str) -> list[Part]:
-    """Build a task. The result is the same every time."""
-    draw = random.Random(f"{side} {name}")
+def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
+    """Build a task, the same every time. With `share_speech`, like tasks get the same tokens."""
     kind, _, detail = name.partition("-")
-    recordings = _source(side, family_of(name))[0]
+    draw = random.Random(f"{side} {PHONES.get(kind, kind) if share_speech else name}")
+    recordings, an4_lm = _source(side, family_of(name))[0], corpus.data().folder / "lm" / "an4.lm"
+    if detail == "open" or kind == "an4":
+        return [Part(_enough(recordings, draw, False), lm=None if detail == "open" else an4_lm)]
     if name == "digits-and-letters":
         probe = {recording.id for recording in users_speech(side, kind)}
         recordings = [r for r in corpus.speech(side, "an4") if r.id not in probe]
-        return [Part(_enough(recordings, draw, False), lm=corpus.data().folder / "lm" / "an4.lm")]
+        return [Part(_enough(recordings, draw, False), lm=an4_lm)]
     if is_connected(name):
         lm = _digit_loop() if kind == "digits" else language_model(side, detail)
         return [Part(_enough(recordings, draw, isolated=False), lm=lm)]

@@ -1,19 +1,20 @@
-"""Decode the grid with pocketsphinx, and add each point to ``results/truth.csv``. It resumes.
+"""Decode the grid, and add each point to ``results/MODEL/truth.csv``. A run resumes.
+
+    python -m benchmarks.truth [pocketsphinx | wav2vec2 | an4 | whisper]
 
 Any beginning of the grid is a fair sample of it, so a run may be stopped at any time.
 """
 
+import sys
 from dataclasses import asdict, astuple
 
-from benchmarks import corpus, grid, tasks
+from benchmarks import corpus, grid, recognisers, tasks
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
-from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.files import read_json, write_json
+from speechbrain_asrperf.language.text import Tokeniser
 from speechbrain_asrperf.tables import read_table, write_table
-
-TRUTH = corpus.RESULTS / "truth.csv"
 
 
 def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
@@ -21,10 +22,11 @@ def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
     labels = (
         "" if x is None else str(x) for x in (point.side, point.task, *astuple(point.condition))
     )
-    path = corpus.WORK / "decoded" / recogniser.name.rpartition("/")[2] / f"{'_'.join(labels)}.json"
+    folder = recogniser.name.rpartition("/")[2] + "-shared" * point.shares_speech
+    path = corpus.WORK / "decoded" / folder / f"{'_'.join(labels)}.json"
     if not path.exists():
-        lexicon, texts = recogniser.units.lexicon(english=True), []
-        for part in tasks.parts(point.side, point.task):
+        lexicon, texts = recogniser.lexicon(), []
+        for part in point.parts():
             with recogniser.decoder(part.task(), lexicon, recogniser.weights) as decode:
                 heard = decode([pair.heard for pair in point.trial(part.recordings).pairs()])
             texts += zip((recording.text for recording in part.recordings), heard, strict=True)
@@ -32,23 +34,28 @@ def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
     return read_json(path)
 
 
-def read_truth() -> dict[grid.Point, dict[str, str]]:
+def read_truth(model: str) -> dict[grid.Point, dict[str, str]]:
     """Return the row of each point that has been decoded."""
-    rows = [row for _, row in read_table(TRUTH)] if TRUTH.exists() else []
-    return {grid.Point(r["side"], r["task"], Condition.from_labels(r, str(TRUTH))): r for r in rows}
+    path = recognisers.results(model) / "truth.csv"
+    rows = [row for _, row in read_table(path)] if path.exists() else []
+    return {
+        grid.Point(row["side"], row["task"], Condition.from_labels(row, str(path)), model): row
+        for row in rows
+    }
 
 
-def main() -> None:
-    recogniser, rows = load_recogniser(None), read_truth()
-    for point in (point for point in grid.points() if point not in rows):
-        said, heard = (
-            [t.split() for t in side] for side in zip(*decoded(point, recogniser), strict=True)
-        )
+def add_truth(model: str, points: list[grid.Point]) -> None:
+    recogniser, rows, tokenise = recognisers.recogniser(model), read_truth(model), Tokeniser()
+    for point in (point for point in points if point not in rows):
+        texts = zip(*decoded(point, recogniser), strict=True)
+        said, heard = ([*map(tokenise, side)] for side in texts)
         result = score(said, heard, isolated=not tasks.is_connected(point.task))
+        like = tasks.family_of(point.task) in recognisers.TRAINED_ON.get(model, ())
         row = {"recogniser": recogniser.name, "side": point.side, "task": point.task}
         row |= asdict(point.condition) | {name: round(x, 2) for name, x in vars(result).items()}
-        rows[point] = row
-        write_table(TRUTH, list(row), map(_with_numbers, rows.values()))
+        rows[point] = row = row | {"like_training_data": int(like)}
+        path = recognisers.results(model) / "truth.csv"
+        write_table(path, list(row), map(_with_numbers, rows.values()))
         print(len(rows), *row.values(), flush=True)
 
 
@@ -60,4 +67,5 @@ def _with_numbers(row: dict) -> dict:
 
 
 if __name__ == "__main__":
-    main()
+    name = sys.argv[1] if len(sys.argv) > 1 else recognisers.DEFAULT
+    add_truth(name, grid.points(name))

@@ -21,7 +21,7 @@ class ModelOptions(TypedDict, total=False):
     Attributes
     ----------
     model
-        A SpeechBrain folder or hub name, a Sphinx folder or a phone model. Default: ``en-us``.
+        A SpeechBrain, Sphinx or Whisper model, or a phone model. Default: ``en-us``.
     lexicon
         Pronunciations that add to the model's, and replace them for the words that they list.
     language
@@ -62,16 +62,24 @@ class AudioOptions(TypedDict, total=False):
     noise, snr, room, denoiser
         One of each or several; every combination is simulated. An SNR of None is clean speech. A
         denoiser is a name, a SpeechBrain model, or a function from waveform to waveform.
+    snr_from
+        Speech recorded on site, whose SNR is measured and used. It can give the noise too.
+    choose
+        Keep only this many conditions, the most varied. Noises, SNRs and denoisers that are not
+        given come from a wide built-in grid.
     speech
         The clean speech: a folder, a manifest, waveforms, or ``(waveform, transcript)`` pairs.
     clean, noisy, manifest
-        Pairs that exist already: two folders, two lists of waveforms, or a manifest.
+        Pairs that exist already: two folders, two lists of waveforms, or a manifest. `noisy` alone
+        is field recordings.
     processed
         By name, an outside denoiser's output for those noisy files.
     """
 
     noise: PathLike | Tensor | Sequence[PathLike | Tensor] | Mapping[str, PathLike | Tensor] | None
     snr: float | str | Sequence[float | str | None] | None
+    snr_from: PathLike | Tensor | None
+    choose: int | None
     room: PathLike | Tensor | Sequence[PathLike | Tensor] | Mapping[str, PathLike | Tensor] | None
     denoiser: str | Callable | Sequence[str | Callable] | Mapping[str, str | Callable] | None
     speech: PathLike | Tensor | Sequence[Tensor | tuple[Tensor, str]] | None

@@ -20,7 +20,7 @@ def main():
         Path(hparams["output_folder"]),
         hparams["model"],
     )
-    dictionary, size = load_recogniser(None).units.lexicon(english=True), hparams["vocabulary_size"]
+    dictionary, size = load_recogniser(None).lexicon(), hparams["vocabulary_size"]
     lms = [
         build_trigram(
             out / f"{text.partition(':')[0]}-{size}.arpa", corpus.sentences(text), size, dictionary

@@ -12,6 +12,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.acoustics.units import Units
 from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import Task
 
@@ -34,6 +35,11 @@ def same_recogniser(name: str, other: str) -> bool:
     return name.rpartition("@")[2] == other.rpartition("@")[2]
 
 
+def is_english(language: object) -> bool:
+    """Whether a language's name or code, such as ``en-GB``, means English."""
+    return str(language).lower().replace("_", "-").partition("-")[0] in ("en", "eng", "english")
+
+
 class Recogniser:
     """A recogniser. Each kind overrides what it can do.
 
@@ -49,6 +55,9 @@ class Recogniser:
         Whether `frame_scores` works.
     takes_cepstra
         Whether front ends that output cepstra can feed it.
+    early_stop_bonus
+        If its search of a list can give up, with nothing or with a phrase's first words: the head
+        start, in nats, that makes those as common in rehearsal as they really are.
     general_model
         Its own language model for general English.
     """
@@ -61,6 +70,7 @@ class Recogniser:
     acoustic_scale: float
     scores_frames = False
     takes_cepstra = False
+    early_stop_bonus: float | None = None
     general_model: Path | None = None
 
     @property
@@ -71,7 +81,11 @@ class Recogniser:
     @cached_property
     def phone_model(self) -> PhoneModel:
         """The phone model that is used unless the user asks for another."""
-        raise NotImplementedError
+        return self.extract(None, self.lexicon(), None, "normalise")
+
+    def lexicon(self, keep_case: bool = False, added: PathLike | None = None) -> Lexicon:
+        """Return how it writes words in its units, with the pronunciations of the file `added`."""
+        return self.units.lexicon(self.english, keep_case, added)
 
     def extract(
         self, speech: Transcribed | None, lexicon: Lexicon, measure: str | None, compression: str

@@ -13,7 +13,7 @@ from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.prediction import choose_estimator
-from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Rehearsal, WeakEntry
+from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Probe, WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given
@@ -30,6 +30,8 @@ class ConditionEstimate(Condition):
 
     Attributes
     ----------
+    cd_speech, cd_nonspeech
+        None for field recordings, which have no clean speech to be compared with.
     accuracy, low, high
         Word accuracy in percent, and its 90% interval.
     in_range
@@ -40,8 +42,8 @@ class ConditionEstimate(Condition):
         From rehearsal, the words that cause the most errors.
     """
 
-    cd_speech: float
-    cd_nonspeech: float
+    cd_speech: float | None
+    cd_nonspeech: float | None
     accuracy: float | None = None
     low: float | None = None
     high: float | None = None
@@ -85,6 +87,7 @@ def estimate(
     ----------
     method
         ``rehearsal`` or ``cepstral``. By default, the more accurate one that the inputs allow.
+        Field recordings take ``posterior``.
     calibration
         A file from `calibrate`. By default, the built-in one for the recogniser.
     target
@@ -102,17 +105,24 @@ def estimate(
     recogniser, name, fitted = setup.calibrated_recogniser(chosen, calibration)
     listener = setup.at_task(setup.idle_listener(recogniser, chosen), chosen)
     scenes = read_scenes(chosen, recogniser, listener.connected)
+    if not scenes.referenced and method not in (None, "posterior"):
+        raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
+    method = method if scenes.referenced else "posterior"
+    if method == "posterior" and not listener.scores_frames:
+        raise InputError(
+            f"an estimate without clean speech needs a --model that scores frames, which {name} "
+            "does not. Pass --clean, or simulate the site with --snr-from."
+        )
 
     def by(wanted: str | None) -> Estimate:
-        assess = _Assessor(listener, None, {})
+        assess = _Assessor(listener, scenes.referenced, None, {})
         if fitted:
-            assess = _Assessor(
-                listener, *choose_estimator(fitted, listener, wanted, scenes.built_in)
-            )
+            choice = choose_estimator(fitted, listener, wanted, scenes.built_in)
+            assess = _Assessor(listener, scenes.referenced, *choice)
         conditions = []
         for trial in progress(scenes.trials, "Estimating"):
             if assess.method == "rehearsal":
-                _check_size(listener.rehearsal(trial), insist=wanted is not None)
+                _check_size(listener.probe(trial), insist=wanted is not None)
             result, outside = assess(trial)
             conditions.append(result)
             if outside:
@@ -137,21 +147,24 @@ def estimate(
 @dataclass(frozen=True)
 class _Assessor:
     listener: Listener
+    referenced: bool
     estimator: AccuracyEstimator | None
     task_features: dict[str, float]
 
     @property
     def method(self) -> str:
-        return method_of(self.estimator) if self.estimator else "cepstral"
+        if self.estimator:
+            return method_of(self.estimator)
+        return "cepstral" if self.referenced else "posterior"
 
     def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
         """Return a condition's estimate, and the features that are out of range."""
         settings = self.estimator.settings if self.estimator else {}
-        seen = self.listener.observe(trial, self.method == "rehearsal", settings)
+        seen = self.listener.observe(trial, self.method if self.estimator else "cepstral", settings)
         result = ConditionEstimate(
             **vars(trial.condition),
-            cd_speech=seen.features["cd_speech"],
-            cd_nonspeech=seen.features["cd_nonspeech"],
+            cd_speech=seen.features["cd_speech"] if self.referenced else None,
+            cd_nonspeech=seen.features["cd_nonspeech"] if self.referenced else None,
             delay_ms=seen.delay_ms,
             weakest=seen.weakest,
         )
@@ -163,8 +176,8 @@ class _Assessor:
         ), p.outside
 
 
-def _check_size(rehearsal: Rehearsal, insist: bool) -> None:
-    if rehearsal.probe.splicer.phones < LEAST_PROBE_PHONES:
+def _check_size(probe: Probe, insist: bool) -> None:
+    if probe.splicer.phones < LEAST_PROBE_PHONES:
         message = "Rehearsal is noisy on so little speech. Give it a minute or two."
         if not insist:
             raise CannotRehearse(message)

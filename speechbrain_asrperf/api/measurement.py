@@ -11,6 +11,7 @@ from typing import Any, Unpack
 from speechbrain_asrperf.acoustics.recogniser import Decode
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
@@ -143,9 +144,12 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
     )
 
     def observe(trial: Trial) -> dict[str, float]:
-        with suppress(CannotRehearse):
-            return listener.observe(trial, True, {}).features
-        return listener.observe(trial, False, {}).features
+        if scenes.referenced:
+            with suppress(CannotRehearse):
+                return listener.observe(trial, "rehearsal", {}).features
+        method = "posterior" if listener.scores_frames else "cepstral"
+        seen = listener.observe(trial, method, {}).features
+        return {k: v for k, v in seen.items() if scenes.referenced or k not in DISTANCES}
 
     def features(trial: Trial) -> dict[str, float]:
         own = observe(trial)

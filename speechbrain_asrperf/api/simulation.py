@@ -43,8 +43,11 @@ def simulate(out: PathLike, **options: Unpack[Options]) -> Simulation:
     """
     chosen, out = given(options, Options), Path(out)
     recogniser = recogniser_of(chosen) if "model" in chosen else None
-    trials = read_scenes(chosen, recogniser, connected="words" not in chosen).trials
     _refuse_to_overwrite(out)
+    scenes = read_scenes(chosen, recogniser, connected="words" not in chosen)
+    if not scenes.referenced:
+        raise InputError("simulate writes pairs, so --noisy needs --clean")
+    trials = scenes.trials
     try:
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".simulate-", dir=out) as name:

@@ -49,7 +49,7 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="a SpeechBrain folder or hub name, a Sphinx folder, or a saved phone model",
+        help="a SpeechBrain folder or hub name, a Sphinx folder, Whisper, or a phone model",
     )
     add("--lexicon", metavar="FILE", help="pronunciations that add to, or replace, the model's")
     add("--language", metavar="CODE", help="the model's language, if its units mislead")
@@ -68,6 +68,7 @@ def _add_audio(command: argparse.ArgumentParser) -> None:
         help="or white, pink, brown, hum, babble; repeats",
     )
     add("--snr", action="extend", type=_items, metavar="20,10,0", help="in dB, or 'clean'")
+    add("--snr-from", metavar="FILE", help="measure the SNR of speech recorded on site")
     add(
         "--room",
         action="append",
@@ -82,9 +83,10 @@ def _add_audio(command: argparse.ArgumentParser) -> None:
         help="none, subtraction, wiener, mmse, afe, splice, or a SpeechBrain enhancement model",
     )
     add("--speech", metavar="PATH", help="clean speech: a folder or manifest (default: built-in)")
-    add = command.add_argument_group("or pairs that exist").add_argument
+    add("--choose", type=int, metavar="N", help="keep the N most varied, to calibrate on")
+    add = command.add_argument_group("or audio that exists").add_argument
     add("--clean", metavar="DIR")
-    add("--noisy", metavar="DIR", help="matched with --clean by relative name")
+    add("--noisy", metavar="DIR", help="matched with --clean by name; alone, field recordings")
     add("--manifest", metavar="FILE", help="CSV or JSON with clean_wav and noisy_wav")
     add(
         "--processed",
@@ -119,7 +121,8 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
 
     everything = _add_task, _add_audio, _add_model
     add = command("estimate", "How accurate will it be? With no option, an example.", *everything)
-    add("--method", choices=("rehearsal", "cepstral"), help="default: the better that inputs allow")
+    methods = "rehearsal", "cepstral", "posterior"
+    add("--method", choices=methods, help="default: the better that inputs allow")
     add("--calibration", metavar="FILE", help="default: the built-in one for the recogniser")
     add("--target", type=float, metavar="PERCENT", help="find the lowest SNR that holds this")
 
@@ -139,8 +142,8 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     add("--recogniser", metavar="NAME", help="what made the hypotheses")
     add("--out", metavar="ROWS.csv", help="add rows for `calibrate` here, and resume from them")
 
-    add = command("calibrate", "Fit estimators to the rows that `measure` saved.")
-    add("rows", nargs="+", metavar="ROWS")
+    add = command("calibrate", "Fit estimators to the rows that `measure` saved.", *everything)
+    add("rows", nargs="+", metavar="ROWS", help="with --choose, new rows go into the first")
     add("--out", required=True, metavar="FILE")
     add("--form", help="such as 'article' (default: the best by cross-validation)")
 
@@ -170,6 +173,6 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     add("--compression", choices=("normalise", "rank"))
 
     options = vars(parser.parse_args(arguments))
-    if options["command"] in ("calibrate", "perplexity"):  # Nothing in them is random.
+    if options["command"] == "perplexity":  # Nothing in it is random.
         options.pop("seed", None)
     return options

@@ -57,20 +57,27 @@ class FrameScorer:
         self._offsets = offsets.astype(np.float32)
         self._pause_states = list(pause_states)
 
+    def pauses(self, scores: torch.Tensor, utterances: Sequence[np.ndarray]) -> torch.Tensor:
+        """Return the log-likelihood ``(utterances,)`` of nothing but a pause."""
+        pause = self._pause(scores + self._stay).numpy()
+        return torch.tensor([pause[frames].sum() for frames in utterances])
+
+    def _pause(self, scores: torch.Tensor) -> torch.Tensor:
+        if not self._pause_states:
+            return torch.full((len(scores),), NEVER)
+        return scores[:, self._pause_states].amax(1)
+
     def __call__(self, scores: torch.Tensor, utterances: Sequence[np.ndarray]) -> torch.Tensor:
         """Return the log-likelihoods ``(utterances, heard)`` of the best paths.
 
         Each utterance is a list of row numbers in `scores`, which is ``(frames, states)``.
         """
         scores = scores + self._stay
-        pause = torch.full((len(scores),), NEVER)
-        if self._pause_states:
-            pause = scores[:, self._pause_states].amax(1)
         lengths = np.array([len(frames) for frames in utterances])
         spoken = _Utterances(np.concatenate(utterances), np.cumsum([0, *lengths]))
         groups = np.pad(lengths.argsort(), (0, -len(lengths) % LANES), "edge").reshape(-1, LANES)
         out = np.empty((len(utterances), len(self._order)), np.float32)
-        arrays = scores.numpy(), pause.numpy()
+        arrays = scores.numpy(), self._pause(scores).numpy()
         in_threads(
             lambda share: _solve(*arrays, spoken, share, self._trie, self._order, out), groups
         )

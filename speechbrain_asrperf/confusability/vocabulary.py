@@ -46,20 +46,24 @@ class Vocabulary:
         words, firsts = np.unique(task.numbers[tokens], return_index=True)
         self.said = dict(zip(words.tolist(), np.split(tokens, firsts[1:]), strict=True))
 
-    def confusions(self, scores: torch.Tensor, spoken: Sequence[int], scale: float) -> torch.Tensor:
-        """Return c ``(rows, words)`` from log scores ``(rows, heard)``, which are overwritten.
-
-        A word scores as its best pronunciation. Each row is divided by the score of its own word,
-        whose number is in `spoken`, and raised to the power `scale`.
-        """
+    def by_word(self, scores: torch.Tensor) -> torch.Tensor:
+        """Turn scores ``(rows, heard)``, which may be overwritten, into each word's best."""
         count, device = len(self._sounding), scores.device
         best = scores[:, :count]
         if count < len(self.words):
             best = scores.new_full((len(scores), len(self.words)), -torch.inf)
             best.index_copy_(1, self._sounding.to(device), scores[:, :count])
         owners = self._owners.to(device).expand(len(scores), -1)
-        best.scatter_reduce_(1, owners, scores[:, count:], "amax")
-        own = best.gather(1, torch.tensor(spoken, device=device)[:, None])
+        return best.scatter_reduce_(1, owners, scores[:, count:], "amax")
+
+    def confusions(self, scores: torch.Tensor, spoken: Sequence[int], scale: float) -> torch.Tensor:
+        """Return c ``(rows, words)`` from log scores ``(rows, heard)``, which are overwritten.
+
+        A word scores as its best pronunciation. Each row is divided by the score of its own word,
+        whose number is in `spoken`, and raised to the power `scale`.
+        """
+        best = self.by_word(scores)
+        own = best.gather(1, torch.tensor(spoken, device=scores.device)[:, None])
         return (best - own).mul_(scale).clamp_(max=60).exp_()
 
     def homophones(self) -> list[list[str]]:

@@ -12,9 +12,11 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.files import DATA, PathLike
 
-METHODS = ("rehearsal", "cepstral")
+METHODS = ("rehearsal", "cepstral", "posterior")
+"""The last needs no clean speech, and is used only where there is none."""
 SAWER_ALONE = "sawer"
 """The method of ``rank-lms``. It holds for clean speech only, and needs no audio."""
 SHIPPED = DATA / "calibrations"
@@ -105,7 +107,7 @@ class Calibration:
         storage.write(path, self.recogniser, self.estimators[0].settings, entries)
 
     def choices(
-        self, connected: bool, built_in: bool, method: str | None
+        self, connected: bool, built_in: bool, method: str | None, open_vocabulary: bool = False
     ) -> list[AccuracyEstimator]:
         """Return the estimators that suit a kind of task and of speech, the most accurate first.
 
@@ -120,14 +122,23 @@ class Calibration:
             estimator
             for estimator in self.estimators
             if estimator.notes.get("connected", connected) == connected
-            and method_of(estimator) in (METHODS if method is None else [method])
+            and method_of(estimator) in (METHODS[:2] if method is None else [method])
             and not (other_speech(estimator) and method_of(estimator) == "rehearsal")
         ]
-        return sorted(suited, key=lambda one: (other_speech(one), one.notes.get("rmse", 0)))
+        return sorted(
+            suited,
+            key=lambda one: (
+                one.notes.get("open_vocabulary", open_vocabulary) != open_vocabulary,
+                other_speech(one),
+                one.notes.get("rmse", 0),
+            ),
+        )
 
 
 def method_of(estimator: AccuracyEstimator) -> str:
     """Name the method that an estimator's inputs come from."""
     if estimator.inputs == ["sawer"]:
         return SAWER_ALONE
-    return METHODS[not any(name.startswith("rehearsed") for name in estimator.inputs)]
+    if any(name.startswith("rehearsed") for name in estimator.inputs):
+        return "rehearsal"
+    return "posterior" if set(estimator.inputs) & set(POSTERIOR_MEASURES) else "cepstral"

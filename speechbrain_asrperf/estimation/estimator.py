@@ -18,6 +18,7 @@ TRANSFORMS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 """The offsets keep values and gradients finite at zero."""
 _TERM = re.compile(r"(\w+)\((\w+)\)")
+_STEPS = 200
 _RIDGE = (0.3, 100.0, 300.0)  # On levels, slopes and powers, in squared points for the whole fit.
 
 
@@ -84,7 +85,8 @@ class AccuracyEstimator(torch.nn.Module):
         """Return accuracies ``(...)`` from measures ``(..., K)`` and complexities ``(...)``."""
         if not self.ranges:
             raise InputError("this estimator has not been fitted")
-        return self._curve(self._standardised(self._stacked(distortion, complexity))).clamp(0, 100)
+        x = self._standardised(self._stacked(distortion, complexity))
+        return self._curve(self._constants_at(self.constants, x), x).clamp(0, 100)
 
     def predict(self, features: Mapping[str, Any]) -> torch.Tensor:
         """Return the accuracy for inputs given by name, as numbers or as tensors that broadcast."""
@@ -125,20 +127,32 @@ class AccuracyEstimator(torch.nn.Module):
         start[1:, 0] = torch.linalg.solve(normal, design.T @ (target / ceiling).logit(0.03))
         if self.falling:
             start[2:, 0] = (-start[2:, 0]).clamp(min=0.1).expm1().log()
-        self.constants = constants = torch.nn.Parameter(start)
-        ridge = x.new_tensor(_RIDGE)
-        optimiser = torch.optim.LBFGS([constants], max_iter=300, line_search_fn="strong_wolfe")
+        constants, damping = start, 1.0
+        residuals, jacobian = self._linearised(constants, x, target)
+        for _ in range(_STEPS):  # Levenberg-Marquardt.
+            normal = jacobian.T @ jacobian + damping * torch.eye(start.numel()).to(x)
+            trial = constants - torch.linalg.solve(normal, jacobian.T @ residuals).view_as(start)
+            new = self._linearised(trial, x, target)
+            gain = residuals.square().sum() - new[0].square().sum()
+            if gain.abs() < 1e-6:
+                break
+            if gain > 0:
+                constants, (residuals, jacobian) = trial, new
+            damping *= 0.3 if gain > 0 else 10
+        self.constants = torch.nn.Parameter(constants)
 
-        def loss() -> torch.Tensor:
-            optimiser.zero_grad()
-            excess = (100 * self._constants_at(x)[:, 0] - 100).relu()
-            total = (self._curve(x) - target).square().sum() + excess.square().sum()
-            total = (total + (ridge * constants.square()).sum()) / (100 * len(target))
-            total.backward()
-            return total
-
-        optimiser.step(loss)
-        optimiser.zero_grad()
+    def _linearised(
+        self, constants: torch.Tensor, x: torch.Tensor, target: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the errors, the ceiling's excess over 100 and the ridge, with their Jacobian."""
+        # With a copy of the constants for each residual, one backward pass gives every gradient.
+        copies = constants.expand(2, len(x), -1, -1).clone().requires_grad_()
+        at = self._constants_at(copies, x)
+        misfit = torch.cat([self._curve(at[0], x) - target, (100 * at[1, :, 0] - 100).relu()])
+        (gradients,) = torch.autograd.grad(misfit.sum(), copies)
+        ridge = x.new_tensor(_RIDGE).sqrt().expand_as(constants).flatten()
+        jacobian = torch.cat([gradients.reshape(len(misfit), -1), ridge.diag()])
+        return torch.cat([misfit.detach(), ridge * constants.flatten()]), jacobian
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.float64, device=self.centre.device)
@@ -165,15 +179,14 @@ class AccuracyEstimator(torch.nn.Module):
             raw = torch.cat([raw[..., :-1], raw[..., -1:].clamp(*self.ranges[self.inputs[-1]])], -1)
         return (self._transformed(raw) - self.centre) / self.spread
 
-    def _constants_at(self, x: torch.Tensor) -> torch.Tensor:
-        level, slope, power = self.constants.unbind(1)
+    def _constants_at(self, constants: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+        level, slope, power = constants.unbind(-1)
         z = x[..., -1:] if self.complexity else torch.zeros_like(x[..., -1:])
         # (e^qz − 1) / q, with z the standardised log α, is p·α^q + r. It stays tame near q = 0.
         q = power.tanh() + 1e-6
         return level + slope * (q * z).expm1() / q
 
-    def _curve(self, x: torch.Tensor) -> torch.Tensor:
-        constants = self._constants_at(x)
+    def _curve(self, constants: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
         b = (
             -torch.nn.functional.softplus(constants[..., 2:])
             if self.falling

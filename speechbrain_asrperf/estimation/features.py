@@ -1,8 +1,10 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
+import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -16,7 +18,18 @@ from speechbrain_asrperf.confusability.metrics import Confusability, confusabili
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance, mean_distances
 from speechbrain_asrperf.estimation.conditions import Pair, Trial, read_reference
-from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Probe, Rehearsal, WeakEntry
+from speechbrain_asrperf.estimation.posteriors import (
+    POSTERIOR_MEASURES,
+    posterior_means,
+    posterior_sums,
+)
+from speechbrain_asrperf.estimation.rehearsal import (
+    CannotRehearse,
+    EarlyStops,
+    Probe,
+    Rehearsal,
+    WeakEntry,
+)
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
@@ -25,7 +38,6 @@ SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
 PROBE_SECONDS = 240
 """Rehearsal takes this much of the speech, spread evenly over it."""
-_LONGEST_PROBE_UTTERANCE = 60 * SAMPLE_RATE
 _SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
 _PIECE_SECONDS = 60
 
@@ -57,7 +69,10 @@ class Listener:
     seed: int = 0
     device: str = "cpu"
     _made: dict[tuple, Any] = field(default_factory=dict, init=False)
-    _rehearsals: dict[tuple, Rehearsal] = field(default_factory=dict, init=False)
+    _probes: dict[tuple, Probe] = field(default_factory=dict, init=False)
+    _rehearsals: WeakKeyDictionary[Probe, Rehearsal] = field(
+        default_factory=WeakKeyDictionary, init=False
+    )
 
     @property
     def connected(self) -> bool:
@@ -68,6 +83,10 @@ class Listener:
     def knows_sounds(self) -> bool:
         """Whether there is a task, and a phone model that needs nothing more from the user."""
         return bool(self.task and self.recogniser and self.recogniser.has_phone_model)
+
+    @property
+    def scores_frames(self) -> bool:
+        return bool(self.recogniser and self.recogniser.scores_frames)
 
     @property
     def scale(self) -> float:
@@ -115,58 +134,77 @@ class Listener:
                 features[name] = self.confusability(self.phone_model, share * self.scale).sawer
         return features
 
-    def observe(self, trial: Trial, rehearse: bool, settings: Mapping[str, Any]) -> Observation:
-        """Return a condition's features. `settings` are those of `CepstralDistance`."""
-        rehearsal = self.rehearsal(trial) if rehearse else None
-        observation, scores = self.hear(trial, rehearsal.probe if rehearsal else None, settings)
+    def observe(self, trial: Trial, method: str, settings: Mapping[str, Any]) -> Observation:
+        """Return the features that `method` needs. `settings` are those of `CepstralDistance`."""
+        probe = self.probe(trial) if method == "rehearsal" else None
+        rehearsal = self.rehearsal(probe) if probe and self.task else None
+        observation, scores = self.hear(trial, probe, settings, every=method == "posterior")
         if rehearsal is None or scores is None:
             return observation
         rehearsed, weakest = rehearsal(scores)
         return Observation(observation.features | rehearsed, observation.delay_ms, weakest)
 
     def hear(
-        self, trial: Trial, probe: Probe | None, settings: Mapping[str, Any]
+        self, trial: Trial, probe: Probe | None, settings: Mapping[str, Any], every: bool = False
     ) -> tuple[Observation, torch.Tensor | None]:
-        """Run through a condition's audio once, for its distances and the probe's frame scores."""
+        """Run through a condition's audio once, for its measures and the probe's frame scores.
+
+        The acoustic model hears the probe's utterances, or `every` utterance.
+        """
         delays, scores, treble = [], {}, torch.zeros(2)
+        posteriors = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
                 delays.append(pair.delay)
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
-                if self.recogniser and probe and pair.id in probe.frames:
-                    heard = pair.heard[max(pair.delay, 0) :]
-                    missing = max(-pair.delay, 0) / len(pair.clean)
-                    scores[pair.id] = self.recogniser.frame_scores(heard), missing
+                if self.recogniser and (every or (probe and pair.id in probe.frames)):
+                    seconds = len(pair.clean) / SAMPLE_RATE
+                    pieces = math.ceil(seconds / _PIECE_SECONDS)
+                    for piece in pair.heard[max(pair.delay, 0) :].tensor_split(pieces):
+                        heard = self.recogniser.frame_scores(piece)
+                        topology = self.recogniser.topology
+                        posteriors.add_(posterior_sums(heard, topology, seconds / pieces))
+                    if probe:
+                        scores[pair.id] = heard, max(-pair.delay, 0) / len(pair.clean)
                 yield pair
 
         distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
         features = pooled_distances(noted(trial.pairs()), distance)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
-        delay_ms = 1000 * float(np.median(delays)) / SAMPLE_RATE
-        return Observation(features, delay_ms), probe.joined(scores) if probe else None
-
-    def rehearsal(self, trial: Trial) -> Rehearsal:
-        """Prepare, once for all conditions of the same speech, to rehearse the task."""
-        key = tuple(f"{recording.id} {recording.text}" for recording in trial.recordings)
-        if not (self.knows_sounds and self.recogniser and self.recogniser.scores_frames):
-            raise CannotRehearse(
-                "rehearsal needs a task, and an English --model that scores frames"
-            )
-        rehearsal = self._rehearsals.pop(key, None) or self.rehearsal_on(self.probe(trial))
-        # The last two are kept: one for the user's speech, and one for the built-in probe.
-        self._rehearsals = dict([*list(self._rehearsals.items())[-1:], (key, rehearsal)])
-        return rehearsal
-
-    def rehearsal_on(self, probe: Probe) -> Rehearsal:
-        """Prepare to rehearse the task on a probe, with frames weighted as the decoder does."""
-        assert self.task and self.weights
-        scale = min(1.0, 1 / self.weights.lm_weight)  # Any sharper, and the estimate is noisier.
-        return Rehearsal(probe, self.phone_model, self.task, self.vocabulary(), scale, self.seed)
+        joined = probe.joined(scores) if probe else None
+        if probe and joined is not None:
+            features |= probe.losses(joined)
+        if probe or every:
+            features |= posterior_means(posteriors)
+        return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 
     def probe(self, trial: Trial) -> Probe:
-        """Align up to `PROBE_SECONDS` of a condition's clean speech."""
+        """Align a trial's clean speech, once for all conditions of the same speech."""
+        if not (self.recogniser and self.recogniser.has_phone_model and self.scores_frames):
+            raise CannotRehearse("rehearsal needs an English --model that scores frames")
+        key = tuple(f"{recording.id} {recording.text}" for recording in trial.recordings)
+        probe = self._probes.pop(key, None) or self._aligned(trial)
+        # The last two are kept: one of the user's speech, and the built-in one.
+        self._probes = dict([*list(self._probes.items())[-1:], (key, probe)])
+        return probe
+
+    def rehearsal(self, probe: Probe) -> Rehearsal:
+        """Prepare to rehearse the task on a probe, with frames weighted as the decoder does."""
+        if probe not in self._rehearsals:
+            assert self.recogniser and self.task and self.weights
+            scale = min(1.0, 1 / self.weights.lm_weight)  # Any sharper is noisier.
+            model, stops, bonus = self.phone_model, None, self.recogniser.early_stop_bonus
+            if self.task.isolated and bonus is not None:
+                pauses = probe.splicer.pause_states
+                stops = EarlyStops(self.task.model.words, self.lexicon, model, pauses, bonus)
+            self._rehearsals[probe] = Rehearsal(
+                probe, model, self.task, self.vocabulary(), scale, self.seed, stops
+            )
+        return self._rehearsals[probe]
+
+    def _aligned(self, trial: Trial) -> Probe:
         assert self.recogniser
         utterances, samples = {}, 0
         for at in np.random.default_rng(0).permutation(len(trial.recordings)):
@@ -178,7 +216,7 @@ class Listener:
                 and all(map(self.lexicon.pronounce, words))
             ):
                 wave = read_reference(recording)
-                if len(wave) <= _LONGEST_PROBE_UTTERANCE:
+                if len(wave) <= _PIECE_SECONDS * SAMPLE_RATE:
                     utterances[recording.id] = self.recogniser.frame_scores(wave), words
                     samples += len(wave)
         return Probe(utterances, self.recogniser.topology, self.phone_model, self.lexicon)

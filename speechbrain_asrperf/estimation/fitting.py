@@ -9,7 +9,7 @@ import numpy as np
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.errors import InputError, listing
-from speechbrain_asrperf.estimation.calibration import GUARDS, METHODS, interval_shape, method_of
+from speechbrain_asrperf.estimation.calibration import GUARDS, interval_shape, method_of
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.progress import progress
@@ -40,6 +40,8 @@ ARTICLE_FORMS = {
 }
 _DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
 _REHEARSED = "logit(rehearsed_sawer)"
+_CORRECTED = (_REHEARSED, "sqrt(delta_nonspeech)", "rehearsed_pause_margin")
+_POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
 OUR_FORMS = {
     "root-cd": Form(("sqrt(cd_speech)",), falling=True),
     "envelope": Form(("sqrt(envelope)",), falling=True),
@@ -48,28 +50,39 @@ OUR_FORMS = {
     "distances-sawer": Form(_DISTANCES, "logit(sawer)", falling=True),
     "distances-blurred": Form(_DISTANCES, "logit(blurred_sawer)", falling=True),
     "rehearsal": Form((_REHEARSED,), falling=True),
-    "rehearsal-pauses": Form((_REHEARSED, "sqrt(rehearsed_pause_loss)"), falling=True),
-    "rehearsal-corrected": Form(
-        (_REHEARSED, "sqrt(delta_nonspeech)", "logit(sawer)", "logit(rehearsed_clean_sawer)")
-    ),
+    "rehearsal-pauses": Form((_REHEARSED, "rehearsed_pause_loss"), falling=True),
+    "rehearsal-distance": Form((_REHEARSED, "sqrt(envelope)"), falling=True),
+    "rehearsal-corrected": Form(_CORRECTED),
+    "rehearsal-lengths": Form((*_CORRECTED, "rehearsed_brevity")),
+    "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
+    "phones-distance": Form(("log(rehearsed_phone_loss)", "sqrt(envelope)"), falling=True),
+    "entropy": Form(("log(entropy)",), falling=True),
+    "posteriors": Form(_POSTERIORS),
+    "posteriors-smr": Form((*_POSTERIORS, "log(smr_perplexity)")),
+    "posteriors-blurred": Form((*_POSTERIORS, "logit(blurred_sawer)")),
 }
 FORMS = OUR_FORMS | ARTICLE_FORMS
 _CLEAN_FORM = Form(("logit(sawer)",), falling=True)
 
 
+def form_named(name: str | None) -> dict[str, Form]:
+    """Return the forms to try: the one that is named, or else all of ours."""
+    if name is not None and name not in FORMS:
+        raise InputError(f"no form {name!r}. Choose from {listing(FORMS, len(FORMS))}.")
+    return OUR_FORMS if name is None else {name: FORMS[name]}
+
+
 def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[AccuracyEstimator]:
     """Fit the best form for each method, kind of task and kind of speech that the rows allow."""
-    if form is not None and form not in FORMS:
-        raise InputError(f"no form {form!r}. Choose from {listing(FORMS, len(FORMS))}.")
+    forms = form_named(form)
     if not all(same_recogniser(row.recogniser, rows[0].recogniser) for row in rows):
         names = sorted({row.recogniser for row in rows})
         raise InputError(f"the rows are from several recognisers: {listing(names)}. Keep one.")
-    forms = OUR_FORMS if form is None else {form: FORMS[form]}
     estimators = []
-    for connected, built_in, method in progress(
-        list(itertools.product((False, True), (False, True), METHODS[::-1])), "Fitting"
-    ):
-        group = [row for row in rows if row.connected == connected]
+    kinds = sorted({(row.connected, row.open_vocabulary) for row in rows})
+    uses = [*itertools.product((False, True), ("cepstral", "rehearsal")), (False, "posterior")]
+    for kind, (built_in, method) in progress(list(itertools.product(kinds, uses)), "Fitting"):
+        group = [row for row in rows if (row.connected, row.open_vocabulary) == kind]
         fitted = [
             _validated(name, candidate, usable, built_in)
             for name, candidate in forms.items()
@@ -100,9 +113,12 @@ def fit_form(form: Form, rows: Sequence[Row], built_in: bool) -> AccuracyEstimat
     """Fit one form to rows that all have its inputs."""
     estimator = form.estimator(rows[0].recogniser)
     distortion, complexity = estimator.arguments(_columns(estimator, rows, built_in))
-    return estimator.fit(distortion, [row.accuracy for row in rows], complexity).requires_grad_(
-        False
-    )
+    return estimator.fit(distortion, truths(rows), complexity).requires_grad_(False)
+
+
+def truths(rows: Sequence[Row]) -> np.ndarray:
+    """Return the accuracies. Insertions can take one far below zero, where estimates stop."""
+    return np.array([row.accuracy for row in rows]).clip(min=0)
 
 
 def estimates(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> np.ndarray:
@@ -149,13 +165,13 @@ def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[R
     simplest = chosen or constants == 3
     if len(rows) < (LEAST_ROWS if simplest else _ROWS_A_CONSTANT * constants):
         return []
-    one_task = form.complexity and len({row.features[names[-1]] for row in rows}) == 1
-    return [] if one_task and not chosen else rows
+    idle = any(len({row.inputs(built_in)[name] for row in rows}) == 1 for name in names[1:])
+    return [] if idle and not chosen else rows
 
 
 def _validated(name: str, form: Form, rows: list[Row], built_in: bool) -> AccuracyEstimator:
     estimator, held_out = fit_form(form, rows, built_in), cross_validate(form, rows, built_in)
-    errors = np.abs(held_out - [row.accuracy for row in rows])
+    errors = np.abs(held_out - truths(rows))
     inputs = [row.inputs(built_in) for row in rows]
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
     # The conformal quantile, which allows for a small sample.
@@ -163,6 +179,7 @@ def _validated(name: str, form: Form, rows: list[Row], built_in: bool) -> Accura
     estimator.notes = {
         "form": name,
         "connected": rows[0].connected,
+        "open_vocabulary": rows[0].open_vocabulary,
         "built_in": built_in,
         "rows": len(rows),
         "rmse": float(np.sqrt((errors**2).mean())),

@@ -43,7 +43,7 @@ def match_hypotheses(
 ) -> dict[Condition, list[str]]:
     """Return the hypotheses for each condition that has any, in the order of its recordings."""
     processed = list(options.get("processed", {}))
-    if "denoiser" in options or (scenes.sweep and len(scenes.trials) > 1):
+    if options.keys() & {"denoiser", "choose"} or (scenes.sweep and len(scenes.trials) > 1):
         raise InputError(
             "--hypotheses are for audio that exists. Write it with `simulate`, and pass --manifest."
         )

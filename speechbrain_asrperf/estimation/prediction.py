@@ -5,6 +5,7 @@ from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.setup import HOW_TO_CALIBRATE
 
 
@@ -20,12 +21,15 @@ def choose_estimator(
     """
     kind = "sentences" if listener.connected else "word lists"
     reason = f"it has no {f'{method} ' if method else ''}fit for {kind}. {HOW_TO_CALIBRATE}"
-    for estimator in calibration.choices(listener.connected, built_in, method):
+    open_vocabulary = listener.task is None
+    for estimator in calibration.choices(listener.connected, built_in, method, open_vocabulary):
         features = listener.task_features(estimator.inputs)
-        wanted = [
-            x for x in estimator.inputs if x not in DISTANCES and not x.startswith("rehearsed")
-        ]
+        heard = (*DISTANCES, *POSTERIOR_MEASURES)
+        wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]
+        wanted += ["rehearsed_sawer"] * (open_vocabulary and "rehearsed_sawer" in estimator.inputs)
         if not (missing := [name for name in wanted if name not in features]):
+            if listener.task and estimator.notes.get("open_vocabulary"):
+                note("The calibration was measured without --lm, so the task has no effect on it.")
             return estimator, features
         reason = f"it needs {listing(missing)}. Pass its recogniser with --model, and a task."
     note(f"Nothing is predicted from the calibration {calibration.name}: {reason}")

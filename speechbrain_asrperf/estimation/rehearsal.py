@@ -7,7 +7,6 @@ spliced into a sample of the task's words, each of which competes with the whole
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -68,12 +67,23 @@ class Probe:
         self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
         states = np.concatenate([alignment.states for alignment in aligned.values()])
         self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
-        self.clean = self.joined({key: (utterances[key][0], 0.0) for key in aligned})
+        self._phones, self._states = torch.from_numpy(states // topology.states), topology.states
 
-    def pause_loss(self, scores: torch.Tensor) -> float:
-        """Return the mean −log posterior of a pause in the pauses. It stands for insertions."""
-        pauses = scores[self._in_pause][:, self.splicer.pause_states]
-        return max(-float(pauses.logsumexp(1).mean()), 0.0) if pauses.numel() else 0.0
+    def losses(self, scores: torch.Tensor) -> dict[str, float]:
+        """Return the features that need no task, from `joined` scores.
+
+        They are mean −log posteriors: of the right phone in speech, of a pause in the pauses, which
+        stands for insertions, and of a pause in speech, which guards against deletions.
+        """
+        phones = scores.unflatten(1, (-1, self._states)).logsumexp(2)
+        right = phones.gather(1, self._phones[:, None])
+        pause = scores[:, self.splicer.pause_states].logsumexp(1).clamp(min=-80)
+        frames = {
+            "rehearsed_phone_loss": right[~self._in_pause],
+            "rehearsed_pause_loss": pause[self._in_pause],
+            "rehearsed_pause_margin": pause[~self._in_pause],
+        }
+        return {name: max(-float(x.sum()), 0.0) / max(len(x), 1) for name, x in frames.items()}
 
     def joined(self, scores: Mapping[str, tuple[torch.Tensor, float]]) -> torch.Tensor:
         """Line degraded scores up with the clean frames, as log-posteriors.
@@ -89,6 +99,47 @@ class Probe:
         return torch.cat(parts).log_softmax(1)
 
 
+class EarlyStops:
+    """What a search of a list hears when it gives up: nothing, or the first words of a phrase.
+
+    Those that are shorter than the spoken entry get the head start `bonus`, in nats.
+    """
+
+    def __init__(
+        self,
+        entries: Sequence[str],
+        lexicon: Lexicon,
+        model: PhoneModel,
+        pause_states: Sequence[int],
+        bonus: float,
+    ) -> None:
+        split = [entry.split(" ") for entry in entries]
+        starts = {" ".join(words[:n]) for words in split for n in range(1, len(words))}
+        heard = {
+            phones: start.count(" ") + 1
+            for start in sorted(starts.difference(entries))
+            for phones in lexicon.pronounce(start)
+        }
+        self._scorer = FrameScorer(model, list(heard), pause_states) if heard else None
+        self._heard_words = torch.tensor([0, *heard.values()])
+        self._spoken_words, self._bonus = torch.tensor([len(words) for words in split]), bonus
+        self.count = len(self._heard_words)
+
+    def best(
+        self,
+        scores: torch.Tensor,
+        utterances: Sequence[np.ndarray],
+        pauses: torch.Tensor,
+        spoken: Sequence[int],
+    ) -> torch.Tensor:
+        """Return the best score of a stop in each utterance, given that of a mere pause."""
+        paths = pauses[:, None]
+        if self._scorer:
+            paths = torch.cat([paths, self._scorer(scores, utterances)], 1)
+        shorter = self._heard_words < self._spoken_words[list(spoken), None]
+        return (paths + self._bonus * shorter).amax(1)
+
+
 class Rehearsal:
     """A sample of a task's words, spliced from a probe, to be recognised in any condition."""
 
@@ -100,8 +151,9 @@ class Rehearsal:
         vocabulary: Vocabulary,
         scale: float,
         seed: int,
+        stops: EarlyStops | None = None,
     ) -> None:
-        self.probe, self._task, self._vocabulary, self._scale = probe, task, vocabulary, scale
+        self._vocabulary, self._scale, self._stops = vocabulary, scale, stops
         generator, splicer = np.random.default_rng(seed), probe.splicer
         ways = {
             w: [v for v in vocabulary.variants[w] if splicer.covers(v)] for w in vocabulary.said
@@ -122,6 +174,8 @@ class Rehearsal:
             )
             for word in self._words
         ]
+        # The mean inverse length. Real short words are harder than spliced ones.
+        self._brevity = float(np.mean([1 / len(ways[word][0]) for word in self._words]))
         self._competition = Competition(task, default_smoothing(task))
         pauses = splicer.pause_states if task.isolated else []
         self._scorer = FrameScorer(model, vocabulary.heard, pauses)
@@ -130,32 +184,32 @@ class Rehearsal:
         """Return the features of a condition, and its weakest words, from `Probe.joined` scores."""
         right, rivals, chances = self._recognise(scores)
         features = {
-            "rehearsed_sawer": self._sawer(right),
-            "rehearsed_clean_sawer": self._clean_sawer,
-            "rehearsed_pause_loss": self.probe.pause_loss(scores),
+            "rehearsed_sawer": float(100 * (1 - self._known_share * right.mean())),
+            "rehearsed_brevity": self._brevity,
         }
         return features, self._weakest(right, rivals, chances)
 
-    @cached_property
-    def _clean_sawer(self) -> float:
-        return self._sawer(self._recognise(self.probe.clean)[0])
-
-    def _sawer(self, right: np.ndarray) -> float:
-        return float(100 * (1 - self._known_share * right.mean()))
-
     def _recognise(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         order = np.argsort([len(frames) for frames in self._spliced], kind="stable")
-        size = max(64, CELLS_AT_ONCE // len(self._vocabulary.heard) // 64 * 64)
+        columns = len(self._vocabulary.heard) + (self._stops.count if self._stops else 0)
+        size = max(64, CELLS_AT_ONCE // columns // 64 * 64)
         right, chances = np.empty((2, len(order)))
         rivals = np.empty(len(order), np.int64)
         for draws in np.split(order, range(size, len(order), size)):
-            paths = self._scorer(scores, [self._spliced[draw] for draw in draws])
-            c = self._vocabulary.confusions(
-                paths, [self._words[draw] for draw in draws], self._scale
-            )
+            spliced = [self._spliced[draw] for draw in draws]
+            words = [self._words[draw] for draw in draws]
+            paths, odds = self._scorer(scores, spliced), np.zeros(len(draws))
+            if self._stops:
+                stop = self._stops.best(
+                    scores, spliced, self._scorer.pauses(scores, spliced), words
+                )
+                own = self._vocabulary.by_word(paths)[range(len(words)), words]
+                odds = (self._scale * (stop - own)).clamp(max=60).double().exp().numpy()
+            c = self._vocabulary.confusions(paths, words, self._scale)
             outcome = self._competition(c.numpy(), list(self._tokens[draws, None]), top=1)
-            right[draws], rivals[draws] = outcome.right, outcome.rivals[:, 0]
-            chances[draws] = outcome.chances[:, 0]
+            kept = 1 / (1 + outcome.right * odds)
+            right[draws], rivals[draws] = outcome.right * kept, outcome.rivals[:, 0]
+            chances[draws] = outcome.chances[:, 0] * kept
         return right, rivals, chances
 
     def _weakest(

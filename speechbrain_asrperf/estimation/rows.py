@@ -38,6 +38,11 @@ class Row:
     features: dict[str, float] = field(default_factory=dict)
     key: str = ""
 
+    @property
+    def open_vocabulary(self) -> bool:
+        """Whether the recogniser was given no list and no language model."""
+        return "smr_perplexity" not in self.features
+
     def inputs(self, built_in: bool) -> dict[str, float]:
         """Return the task's features with those of the built-in probe, or of the user's speech."""
         own = {k: v for k, v in self.features.items() if not k.startswith(PROBE_PREFIX)}

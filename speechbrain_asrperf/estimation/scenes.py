@@ -20,7 +20,9 @@ from speechbrain_asrperf.audio.manifest import (
     read_manifest,
     read_recordings,
 )
-from speechbrain_asrperf.errors import InputError, listing
+from speechbrain_asrperf.audio.site import measure_snr, noise_in
+from speechbrain_asrperf.errors import InputError, listing, note
+from speechbrain_asrperf.estimation.choosing import choose_trials
 from speechbrain_asrperf.estimation.conditions import (
     TELEPHONE,
     Speech,
@@ -35,7 +37,13 @@ from speechbrain_asrperf.frontends.registry import NONE, Denoiser, load_denoiser
 
 DEFAULT_SNRS = (20.0, 10.0, 0.0)
 MAX_RESPONSE_SECONDS = 30
-_SIMULATING = ("noise", "snr", "room", "speech")
+WIDE_GRID = {
+    "noise": list(NOISES),
+    "snr": (None, 30, 25, 20, 15, 10, 5, 0, -5),
+    "denoiser": (NONE, "subtraction", "wiener"),
+}
+"""What `choose` picks from, where the options do not say."""
+_SIMULATING = ("noise", "snr", "snr_from", "room", "speech")
 _RECORDED = ("manifest", "clean", "noisy", "processed")
 
 
@@ -57,31 +65,51 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Scenes:
-    """The trials to run. If they are simulated, `sweep` and `speech` are what makes them."""
+    """The trials to run. If they are simulated, `sweep` and `speech` are what makes them.
+
+    Field recordings are not `referenced`: each stands in for its own clean speech.
+    """
 
     trials: list[Trial]
     sweep: Sweep | None = None
     speech: Speech | None = None
     built_in: bool = False
+    referenced: bool = True
 
 
 def read_scenes(
     options: Mapping[str, Any], recogniser: Recogniser | None, connected: bool
 ) -> Scenes:
     """Read the conditions. Without any speech, they are simulated on the probe for such a task."""
+    if "choose" not in options:
+        return _all_scenes(options, recogniser, connected)
+    if options["choose"] < 1:
+        raise InputError("--choose is a number of conditions, such as 20")
+    scenes = _all_scenes(
+        options if options.keys() & {*_RECORDED, "snr_from"} else WIDE_GRID | dict(options),
+        recogniser,
+        connected,
+    )
+    return replace(scenes, trials=choose_trials(scenes.trials, options["choose"]))
+
+
+def _all_scenes(
+    options: Mapping[str, Any], recogniser: Recogniser | None, connected: bool
+) -> Scenes:
     denoisers = _denoisers(options, recogniser)
     if any(name in options for name in _RECORDED):
         recordings = _recorded(options)
         if recordings[0].noisy is not None:
-            if clash := [f"--{name}" for name in _SIMULATING if name in options]:
-                raise InputError(f"the pairs exist already, so {', '.join(clash)} cannot apply")
+            if clash := ", ".join(f"--{x.replace('_', '-')}" for x in _SIMULATING if x in options):
+                raise InputError(f"the noisy audio exists already, so {clash} cannot apply")
             processed = {
                 name: _processed(recordings, output)
                 for name, output in options.get("processed", {}).items()
             }
             if clash := sorted(processed.keys() & denoisers.keys()):
                 raise InputError(f"--processed needs a name of its own, not {listing(clash)}")
-            return Scenes(recorded_trials(recordings, denoisers, processed))
+            referenced = bool(options.keys() & {"clean", "manifest"})
+            return Scenes(recorded_trials(recordings, denoisers, processed), referenced=referenced)
         if "processed" in options or "speech" in options:
             raise InputError(
                 "--processed and --speech cannot go with a manifest that has no noisy_wav"
@@ -126,8 +154,12 @@ def recordings_of(source: Any, data_root: Any = None) -> list[Recording]:
 def _recorded(options: Mapping[str, Any]) -> list[Recording]:
     if "manifest" in options and not {"clean", "noisy"} & options.keys():
         return read_manifest(options["manifest"], options.get("data_root"))
-    if "manifest" in options or not {"clean", "noisy"} <= options.keys():
+    if "manifest" in options or "noisy" not in options:
         raise InputError("give existing pairs as --clean with --noisy, or as --manifest")
+    if "clean" not in options:
+        field = recordings_of(options["noisy"], options.get("data_root"))
+        audio = [one.clean if one.noisy is None else one.noisy for one in field]
+        return [replace(one, clean=x, noisy=x) for one, x in zip(field, audio, strict=True)]
     if _is_path(options["clean"]) and _is_path(options["noisy"]):
         return pair_folders(options["clean"], options["noisy"], options.get("data_root"))
     recordings = recordings_of(options["clean"], options.get("data_root"))
@@ -151,9 +183,28 @@ def _sweep(options: Mapping[str, Any], denoisers: Mapping[str, Denoiser | None])
     if not snrs:
         raise InputError("the list of SNRs is empty")
     noises = _named(options.get("noise", "pink"), "noise", _noise)
+    if "snr_from" in options:
+        noises, snrs = _on_site(options, noises)
     rooms = _named(options.get("room", NONE), "room", _room)
     by_label = {None if name == NONE else name: response for name, response in rooms.items()}
     return Sweep(noises, snrs, by_label, denoisers, seed_of(options))
+
+
+def _on_site(
+    options: Mapping[str, Any], noises: dict[str, torch.Tensor]
+) -> tuple[dict[str, torch.Tensor], list[float | None]]:
+    """Return the noise and the SNR of a recording. Without a noise, that of its pauses is taken."""
+    if "snr" in options or len(noises) > 1:
+        raise InputError("--snr-from measures the SNR in one noise. Drop --snr, or other noises.")
+    source = options["snr_from"]
+    recording = _sounding(source, "recording")
+    try:
+        if "noise" not in options:
+            noises = {_short_name(source, "site"): noise_in(recording)}
+            note("The noise is that of the recording's pauses. If it comes in bursts, add --noise.")
+        return noises, [measure_snr(recording, *noises.values())]
+    except InputError as error:
+        raise InputError(f"--snr-from {source if _is_path(source) else ''}: {error}") from error
 
 
 def _noise(source: Any) -> torch.Tensor:

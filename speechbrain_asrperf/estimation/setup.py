@@ -49,7 +49,7 @@ def idle_listener(recogniser: Recogniser | None, options: Mapping[str, Any]) -> 
     """Set a recogniser up with its lexicon and weights, but no task. None is an outside one."""
     keep_case, lexicon, weights = options.get("keep_case", False), Lexicon(), None
     if recogniser is not None:
-        lexicon = recogniser.units.lexicon(recogniser.english, keep_case, options.get("lexicon"))
+        lexicon = recogniser.lexicon(keep_case, options.get("lexicon"))
         if not lexicon.entries and not lexicon.spell:
             raise InputError(
                 f"the built-in dictionary is for English in ARPAbet, which {recogniser.name} does "

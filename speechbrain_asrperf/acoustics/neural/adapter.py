@@ -14,7 +14,13 @@ from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.neural import decoding
 from speechbrain_asrperf.acoustics.neural.labels import read_labels
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.acoustics.recogniser import Decode, Recogniser, Transcribed, Weights
+from speechbrain_asrperf.acoustics.recogniser import (
+    Decode,
+    Recogniser,
+    Transcribed,
+    Weights,
+    is_english,
+)
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, read_audio, resample
 from speechbrain_asrperf.errors import InputError
@@ -77,7 +83,7 @@ class SpeechBrainRecogniser(Recogniser):
     @cached_property
     def phone_model(self) -> PhoneModel:
         def from_probe() -> PhoneModel:
-            return self.extract(None, self.units.lexicon(english=True), None, "normalise")
+            return self.extract(None, self.lexicon(), None, "normalise")
 
         return extraction.cached(self, from_probe)
 
@@ -125,11 +131,6 @@ class SpeechBrainRecogniser(Recogniser):
         else:
             search = decoding.greedy_search(self.units, self.topology)
         yield lambda waves: [search(self.frame_scores(w)) for w in progress(waves, "Decoding")]
-
-
-def is_english(language: object) -> bool:
-    """Whether a language's name or code, such as ``en-GB``, means English."""
-    return str(language).lower().replace("_", "-").partition("-")[0] in ("en", "eng", "english")
 
 
 def _aligner(hparams: dict[str, Any]) -> Any:

@@ -1,0 +1,49 @@
+"""The recognisers that are benchmarked, by the names that the scripts take."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from benchmarks import corpus
+from speechbrain_asrperf.acoustics.recogniser import Recogniser
+from speechbrain_asrperf.acoustics.registry import load_recogniser
+from speechbrain_asrperf.files import fingerprint
+
+DEFAULT = "pocketsphinx"
+MODELS = {
+    DEFAULT: None,
+    "wav2vec2": corpus.HERE.parent / "results" / "wav2vec2",
+    "an4": corpus.HERE.parent / "results" / "an4" / "model",
+    "whisper": "openai/whisper-tiny",
+}
+TRAINED_ON = {"wav2vec2": ("cut", "dictation"), "an4": ("an4",)}
+"""The families of speech that are like a model's training data."""
+_REMEMBERED = 2000
+
+
+def results(model: str) -> Path:
+    return corpus.RESULTS / model
+
+
+@cache
+def recogniser(model: str) -> Recogniser:
+    loaded = load_recogniser(MODELS[model])
+    if model == "wav2vec2":
+        loaded.frame_scores = _thrifty(loaded.frame_scores)
+    return loaded
+
+
+def _thrifty(frame_scores):
+    """Run a network in bfloat16, which is twice as fast, and once for tasks that share audio."""
+    remembered = {}
+
+    def scores(wave: torch.Tensor) -> torch.Tensor:
+        if (key := fingerprint(wave.numpy())) not in remembered:
+            if len(remembered) == _REMEMBERED:
+                del remembered[next(iter(remembered))]
+            with torch.autocast("cpu", torch.bfloat16):
+                remembered[key] = frame_scores(wave)
+        return remembered[key]
+
+    return scores
