@@ -1,23 +1,32 @@
-"""Judge the shipped calibration, and the baselines, on the test side's rows.
+"""Judge each recogniser's calibration, and the baselines, on the test side's rows.
 
-Writes ``results/accuracy.csv``, ``intervals.csv``, ``folds.csv``, ``denoisers.csv`` and a plot.
+Writes ``results/accuracy.csv``, ``intervals.csv``, ``folds.csv``, ``denoisers.csv``,
+``twenty-points.csv`` and the plot in ``docs/``.
 """
 
 from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
 
-from benchmarks import corpus, grid, tasks
-from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
+from benchmarks import corpus, grid, recognisers, tasks
+from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
-from speechbrain_asrperf.estimation.fitting import FORMS, Form, estimates, fit_form
+from speechbrain_asrperf.estimation.choosing import spread_out
+from speechbrain_asrperf.estimation.fitting import (
+    FORMS,
+    Form,
+    estimates,
+    fit_estimators,
+    fit_form,
+    truths,
+)
 from speechbrain_asrperf.estimation.rows import Row, read_rows
 from speechbrain_asrperf.tables import write_table
 
-FIT, TEST = (read_rows(corpus.RESULTS / f"rows-{side}.csv") for side in corpus.SIDES)
-SHIPPED = Calibration.shipped_for(DEFAULT_NAME)
 BASELINES = {
     "PESQ": Form(("pesq",)),
     "PESQ and SNR": Form(("pesq", "output_snr")),
@@ -30,89 +39,129 @@ OURS = {
     "cepstral, built-in probe": ("cepstral", True),
     "rehearsal, own speech": ("rehearsal", False),
     "rehearsal, built-in probe": ("rehearsal", True),
+    "posterior, no reference": ("posterior", False),
 }
 GROUPS = ("article", "hard", "commands", "other", "all", "fsdd")
+ONE_TASK = (("whisper", "dictation-open"), ("an4", "an4-lm"), ("an4", "an4-open"))
 
 
 def in_group(row: Row, group: str) -> bool:
     return tasks.group_of(row.task) == group or (group == "all" and row.task != "fsdd-10")
 
 
-def shipped(method: str, row: Row):
-    kind, built_in = OURS[method]
-    return SHIPPED.choices(row.connected, built_in, kind)[0], built_in
+def kind_of(row: Row) -> tuple[bool, bool]:
+    return row.connected, row.open_vocabulary
 
 
-def refitted(method: str, fit: list[Row], test: list[Row]) -> np.ndarray:
-    """Fit a method, apart for lists and sentences, and estimate `test`. NaN where it cannot."""
-    result = np.full(len(test), np.nan)
-    for connected in (False, True):
-        form, built_in = BASELINES.get(method), False
-        if form is None:
-            estimator, built_in = shipped(method, next(r for r in FIT if r.connected == connected))
-            form = FORMS[estimator.notes["form"]]
-        needed = set(form.estimator().inputs)
-        usable = [r for r in fit + test if r.connected == connected and needed <= r.features.keys()]
-        if at := [n for n, row in enumerate(test) if row in usable]:
-            estimator = fit_form(form, [row for row in usable if row in fit], built_in)
-            result[at] = estimates(estimator, [test[n] for n in at], built_in)
-    return result
+@dataclass(frozen=True)
+class Bench:
+    """One recogniser's rows, and its calibration: the shipped one, if there is one."""
+
+    model: str
+    fit: list[Row]
+    test: list[Row]
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        shipped = Calibration.shipped_for(self.fit[0].recogniser)
+        return shipped or Calibration("", fit_estimators(self.fit))
+
+    def estimator(self, method: str, row: Row):
+        name, built_in = OURS[method]
+        choices = self.calibration.choices(row.connected, built_in, name, row.open_vocabulary)
+        return next(iter(choices), None)
+
+    def predictions(self, method: str) -> list:
+        return [
+            (e := self.estimator(method, row)) and predict(e, row.inputs(OURS[method][1]))
+            for row in self.test
+        ]
+
+    def refitted(self, method: str, fit: list[Row], test: list[Row]) -> np.ndarray:
+        """Fit a method to each kind of task apart, and estimate `test`. NaN where it cannot."""
+        result = np.full(len(test), np.nan)
+        for kind, example in {kind_of(row): row for row in test}.items():
+            form, built_in = BASELINES.get(method), False
+            if form is None:
+                form = FORMS[self.estimator(method, example).notes["form"]]
+                built_in = OURS[method][1]
+            elif example.open_vocabulary:  # There is one task, so the article's form has no α.
+                form = replace(form, complexity=None)
+            needed = set(form.estimator().inputs)
+            usable = [r for r in fit + test if kind_of(r) == kind and needed <= r.features.keys()]
+            if at := [n for n, row in enumerate(test) if row in usable]:
+                estimator = fit_form(form, [row for row in usable if row in fit], built_in)
+                result[at] = estimates(estimator, [test[n] for n in at], built_in)
+        return result
+
+    @cached_property
+    def estimated(self) -> dict[str, np.ndarray]:
+        baselines = {method: self.refitted(method, self.fit, self.test) for method in BASELINES}
+        ours = {
+            m: np.array([p.accuracy if p else np.nan for p in self.predictions(m)]) for m in OURS
+        }
+        return baselines | {method: x for method, x in ours.items() if not np.isnan(x).all()}
 
 
-def errors(estimated: np.ndarray, rows: list[Row], chosen: list[bool]) -> dict[str, float]:
+@cache
+def bench(model: str) -> Bench:
+    folder = recognisers.results(model)
+    return Bench(model, *(read_rows(folder / f"rows-{side}.csv") for side in corpus.SIDES))
+
+
+def errors(estimated: np.ndarray, rows: list[Row], group: str = "all") -> dict[str, float]:
     """Return the RMSE, as it is and less the truth's own sampling variance."""
-    chosen = np.array(chosen) & ~np.isnan(estimated)
+    chosen = np.array([in_group(row, group) for row in rows]) & ~np.isnan(estimated)
     if not chosen.any():
         return {"points": 0}
-    truth, noise = np.array([(row.accuracy, row.standard_error) for row in rows])[chosen].T
-    square = np.mean((estimated[chosen] - truth) ** 2)
+    error = (estimated - truths(rows))[chosen]
+    # Below zero the truth is cut off, and so is its variance.
+    variance = np.array([row.standard_error**2 * (row.accuracy > 0) for row in rows])[chosen]
     return {
         "points": int(chosen.sum()),
-        "rmse": round(square**0.5, 1),
-        "net_rmse": round(max(square - np.mean(noise**2), 0) ** 0.5, 1),
-        "bias": round(np.mean(estimated[chosen] - truth), 1),
+        "rmse": round(np.mean(error**2) ** 0.5, 1),
+        "net_rmse": round(max(np.mean(error**2 - variance), 0) ** 0.5, 1),
+        "bias": round(np.mean(error), 1),
     }
 
 
-def intervals(method: str) -> dict:
-    rows = [row for row in TEST if in_group(row, "all")]
-    results = [
-        predict(e, row.inputs(built_in)) for row in rows for e, built_in in [shipped(method, row)]
-    ]
-    inside = [
-        (p, max(row.accuracy, 0)) for p, row in zip(results, rows, strict=True) if not p.outside
-    ]
+def intervals(one: Bench, method: str) -> dict:
+    triples = zip(one.predictions(method), truths(one.test), one.test, strict=True)
+    results = [(p, real) for p, real, row in triples if p and in_group(row, "all")]
+    inside = [(p, real) for p, real in results if not p.outside]
     return {
+        "recogniser": one.model,
         "method": method,
         "in_range": len(inside),
-        "out_of_range": len(rows) - len(inside),
+        "out_of_range": len(results) - len(inside),
         "held_percent": round(100 * np.mean([p.low <= real <= p.high for p, real in inside]), 1),
         "mean_width": round(np.mean([p.high - p.low for p, _ in inside]), 1),
     }
 
 
-def folds(method: str) -> dict:
+def folds(one: Bench, method: str) -> dict:
     """Run the article's open test: each fold holds out one front end and every other task."""
     estimated, rows = [], []
-    for front_end, half in product(grid.FRONT_ENDS, (tasks.ARTICLE[::2], tasks.ARTICLE[1::2])):
-        test = [r for r in TEST if r.condition.denoiser == front_end and r.task in half]
-        fit = [r for r in FIT if r.condition.denoiser != front_end and r.task not in half]
-        estimated, rows = [*estimated, *refitted(method, fit, test)], rows + test
-    return {"method": method, **errors(np.array(estimated), rows, [True] * len(rows))}
+    halves = tasks.ARTICLE[::2], tasks.ARTICLE[1::2]
+    for front_end, half in product((f for f in grid.FRONT_ENDS if f != "subtraction"), halves):
+        test = [r for r in one.test if r.condition.denoiser == front_end and r.task in half]
+        fit = [r for r in one.fit if r.condition.denoiser != front_end and r.task not in half]
+        estimated, rows = [*estimated, *one.refitted(method, fit, test)], rows + test
+    return {"method": method, **errors(np.array(estimated), rows)}
 
 
-def regrets(estimated: dict[str, np.ndarray]) -> list[dict]:
+def regrets(one: Bench) -> list[dict]:
     """Return the accuracy lost by each way of choosing a front end, where all were decoded."""
     scenes = defaultdict(dict)
-    for at, row in enumerate(TEST):
+    for at, row in enumerate(one.test):
         c = row.condition
         scenes[row.task, c.noise, c.snr, c.room][c.denoiser] = at
     at = np.array(
         [[s[f] for f in grid.FRONT_ENDS] for s in scenes.values() if len(s) == len(grid.FRONT_ENDS)]
     )
-    real = np.array([row.accuracy for row in TEST])[at]
+    real = truths(one.test)[at]
     choices = {f"always {name}": n for n, name in enumerate(grid.FRONT_ENDS)}
-    choices |= {name: np.nanargmax(values[at], 1) for name, values in estimated.items()}
+    choices |= {name: np.nanargmax(values[at], 1) for name, values in one.estimated.items()}
     lost = {name: real.max(1) - real[range(len(at)), choice] for name, choice in choices.items()}
     return [
         {"choice": name, "scenes": len(at), "regret": round(x.mean(), 1)}
@@ -120,20 +169,31 @@ def regrets(estimated: dict[str, np.ndarray]) -> list[dict]:
     ]
 
 
-def plot(estimated: dict[str, np.ndarray]) -> None:
-    shown = (
-        "article",
-        "cepstral, built-in probe",
-        "rehearsal, built-in probe",
-        "rehearsal, own speech",
+def twenty_points(model: str, task: str) -> list[dict]:
+    """Calibrate on what ``--hypotheses`` would save of 20 chosen conditions: distances alone."""
+    fit, test = (
+        [r for r in rows if r.task == task] for rows in (bench(model).fit, bench(model).test)
     )
-    figure, axes = plt.subplots(1, len(shown), figsize=(13, 3.6), sharey=True, layout="constrained")
-    real = np.array([row.accuracy for row in TEST])
-    for axis, method in zip(axes, shown, strict=True):
+    distances = [{name: row.features[name] for name in DISTANCES} for row in fit]
+    chosen = spread_out([list(one.values()) for one in distances], 20)
+    rows = [replace(fit[at], features=distances[at]) for at in chosen]
+    return [
+        {"recogniser": model, "task": task, "form": estimator.notes["form"]}
+        | errors(estimates(estimator, test, False), test)
+        for form in (None, "two-cds")
+        for estimator in fit_estimators(rows, form)
+    ]
+
+
+def plot(one: Bench) -> None:
+    shown = "article", "cepstral, built-in probe", "rehearsal, built-in probe"
+    figure, axes = plt.subplots(1, 4, figsize=(13, 3.6), sharey=True, layout="constrained")
+    for axis, method in zip(axes, (*shown, "rehearsal, own speech"), strict=True):
         axis.plot([0, 100], [0, 100], color="0.7", linewidth=1)
         for group, marker in zip(GROUPS[:4], "os^D", strict=True):
-            chosen = [in_group(row, group) for row in TEST]
-            axis.scatter(real[chosen], estimated[method][chosen], 14, marker=marker, label=group)
+            chosen = [in_group(row, group) for row in one.test]
+            real, estimated = truths(one.test)[chosen], one.estimated[method][chosen]
+            axis.scatter(real, estimated, 12, marker=marker, label=group, alpha=0.8)
         axis.set(title=method, xlabel="real accuracy (%)", aspect="equal")
     axes[0].set_ylabel("estimate (%)")
     axes[-1].legend(title="tasks", loc="lower right", fontsize=8)
@@ -141,30 +201,29 @@ def plot(estimated: dict[str, np.ndarray]) -> None:
 
 
 def main() -> None:
-    estimated = {method: refitted(method, FIT, TEST) for method in BASELINES}
-    for method in OURS:
-        pairs = ((shipped(method, row), row) for row in TEST)
-        estimated[method] = np.array(
-            [estimates(e, [row], built_in)[0] for (e, built_in), row in pairs]
-        )
+    measured = [
+        m for m in recognisers.MODELS if (recognisers.results(m) / "rows-test.csv").exists()
+    ]
+    benches, default = [*map(bench, measured)], bench(recognisers.DEFAULT)
     tables = {
         "accuracy": [
-            {
-                "method": method,
-                "tasks": group,
-                **errors(x, TEST, [in_group(r, group) for r in TEST]),
-            }
-            for method, x in estimated.items()
-            for group in GROUPS
+            {"recogniser": one.model, "method": method, "tasks": group, **figures}
+            for one in benches
+            for method, estimated in one.estimated.items()
+            for group in (GROUPS if one is default else ["all"])
+            if (figures := errors(estimated, one.test, group))["points"]
         ],
-        "intervals": [intervals(method) for method in OURS],
-        "folds": [folds(method) for method in ("article", *OURS)],
-        "denoisers": regrets(estimated),
+        "intervals": [intervals(one, m) for one in benches for m in OURS if m in one.estimated],
+        "folds": [folds(default, method) for method in default.estimated],
+        "denoisers": regrets(default),
+        "twenty-points": [
+            r for m, task in ONE_TASK if m in measured for r in twenty_points(m, task)
+        ],
     }
-    for name, rows in tables.items():
+    for name, rows in filter(lambda table: table[1], tables.items()):
         write_table(corpus.RESULTS / f"{name}.csv", list(rows[0]), rows)
         print(name, *(" ".join(map(str, row.values())) for row in rows), sep="\n")
-    plot(estimated)
+    plot(default)
 
 
 if __name__ == "__main__":

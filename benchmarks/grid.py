@@ -108,7 +108,7 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
             (3, ["close-30", f"close-{size}", f"far-{size}"], 10),
             (3, ["commands-35", "commands-400"], 5),
         ],
-        "an4": [(15, ["an4-open", "an4-lm"], 5)],
+        "an4": [(21, ["an4-open", "an4-lm"], 5)],
         "whisper": [(33, ["dictation-open"], 0)],
     }[model]
     groups = []

@@ -338,9 +338,31 @@ def test_estimates_match_real_decoding_of_unseen_speakers_in_unseen_noise():
 
     real = measure(speech=transcribed(spread(spoken, 150)), **options).conditions
 
-    for estimated, truth in zip(estimate(**options).conditions, real, strict=True):
-        assert (
-            estimated.low - truth.standard_error
-            < truth.accuracy
-            < estimated.high + truth.standard_error
-        )
+    pairs = list(zip(estimate(**options).conditions, real, strict=True))
+
+    # A 90% interval may miss now and then. `benchmarks.accuracy` measures how often.
+    assert sum(guess.low < truth.accuracy < guess.high for guess, truth in pairs) >= 2
+    assert sum(abs(guess.accuracy - truth.accuracy) for guess, truth in pairs) / 3 < 10
+
+
+def test_rehearsal_foresees_a_search_that_gives_up(sentences):
+    """Nothing could be confused here. In noise, pocketsphinx stops short of the phrase."""
+    options = {"words": [text for _, text in sentences], "noise": "white", "snr": [None, 0]}
+
+    clean, loud = estimate(**options).conditions
+    real = measure(speech=sentences, **options).conditions
+
+    assert min(clean.accuracy, real[0].accuracy) > 85 and max(loud.accuracy, real[1].accuracy) < 35
+    assert all(weak.spoken.startswith(weak.heard) for weak in loud.weakest) and loud.weakest
+
+
+def test_calibrate_chooses_varied_conditions_and_decodes_them(run, refusal, task, tmp_path):
+    rows, out = tmp_path / "rows.csv", ("--out", tmp_path / "c.json")
+    grid = "--noise", "white", "--snr", ",".join(map(str, range(-6, 40, 2))), "--denoiser", "none"
+
+    result = run("calibrate", rows, *out, "--choose", 5, *task, *grid)
+
+    snrs = [row.condition.snr for row in read_rows(rows)]
+    assert result["rows"] == 5 and (snrs[0], snrs[-1]) == (-6, 38) and 4 < snrs[2] < 22
+    assert "--choose" in refusal("calibrate", rows, *out, *task)
+    assert "also an input" in refusal("calibrate", out[1], *out, "--choose", 5)

@@ -108,11 +108,9 @@ def estimate(
     if not scenes.referenced and method not in (None, "posterior"):
         raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
     method = method if scenes.referenced else "posterior"
-    if method == "posterior" and not listener.scores_frames:
-        raise InputError(
-            f"an estimate without clean speech needs a --model that scores frames, which {name} "
-            "does not. Pass --clean, or simulate the site with --snr-from."
-        )
+    if method not in (None, "cepstral") and not listener.scores_frames:
+        remedy = "Use cepstral" if scenes.referenced else "Pass --clean, or use --snr-from"
+        raise InputError(f"the method {method} needs a --model that scores frames. {remedy}.")
 
     def by(wanted: str | None) -> Estimate:
         assess = _Assessor(listener, scenes.referenced, None, {})

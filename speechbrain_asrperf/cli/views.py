@@ -47,7 +47,7 @@ def _estimate(result: Any) -> list[str]:
             else f"{c.low:.0f} to {c.high:.0f}"
             if c.in_range
             else "",
-            ", ".join(f"{weak.spoken} > {weak.heard}" for weak in c.weakest[:2]),
+            ", ".join(f"{weak.spoken} > {weak.heard or '(nothing)'}" for weak in c.weakest[:2]),
         ]
         for c in result.conditions
     ]

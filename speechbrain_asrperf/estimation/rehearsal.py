@@ -34,7 +34,10 @@ class CannotRehearse(InputError):
 
 @dataclass(frozen=True)
 class WeakEntry:
-    """A word that fails early: how often in rehearsal, in percent, and what it is heard as."""
+    """A word that fails early: how often in rehearsal, in percent, and what it is heard as.
+
+    `heard` is empty if that is nothing at all.
+    """
 
     spoken: str
     heard: str
@@ -116,14 +119,14 @@ class EarlyStops:
         split = [entry.split(" ") for entry in entries]
         starts = {" ".join(words[:n]) for words in split for n in range(1, len(words))}
         heard = {
-            phones: start.count(" ") + 1
+            phones: start
             for start in sorted(starts.difference(entries))
             for phones in lexicon.pronounce(start)
         }
         self._scorer = FrameScorer(model, list(heard), pause_states) if heard else None
-        self._heard_words = torch.tensor([0, *heard.values()])
+        self.names = ["", *heard.values()]
+        self._heard_words = torch.tensor([len(name.split()) for name in self.names])
         self._spoken_words, self._bonus = torch.tensor([len(words) for words in split]), bonus
-        self.count = len(self._heard_words)
 
     def best(
         self,
@@ -131,13 +134,13 @@ class EarlyStops:
         utterances: Sequence[np.ndarray],
         pauses: torch.Tensor,
         spoken: Sequence[int],
-    ) -> torch.Tensor:
-        """Return the best score of a stop in each utterance, given that of a mere pause."""
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the score and the number of each utterance's best stop, given a mere pause's."""
         paths = pauses[:, None]
         if self._scorer:
             paths = torch.cat([paths, self._scorer(scores, utterances)], 1)
         shorter = self._heard_words < self._spoken_words[list(spoken), None]
-        return (paths + self._bonus * shorter).amax(1)
+        return (paths + self._bonus * shorter).max(1)
 
 
 class Rehearsal:
@@ -191,25 +194,27 @@ class Rehearsal:
 
     def _recognise(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         order = np.argsort([len(frames) for frames in self._spliced], kind="stable")
-        columns = len(self._vocabulary.heard) + (self._stops.count if self._stops else 0)
+        columns = len(self._vocabulary.heard) + (len(self._stops.names) if self._stops else 0)
         size = max(64, CELLS_AT_ONCE // columns // 64 * 64)
         right, chances = np.empty((2, len(order)))
         rivals = np.empty(len(order), np.int64)
         for draws in np.split(order, range(size, len(order), size)):
             spliced = [self._spliced[draw] for draw in draws]
             words = [self._words[draw] for draw in draws]
-            paths, odds = self._scorer(scores, spliced), np.zeros(len(draws))
+            paths = self._scorer(scores, spliced)
             if self._stops:
-                stop = self._stops.best(
-                    scores, spliced, self._scorer.pauses(scores, spliced), words
-                )
+                pauses = self._scorer.pauses(scores, spliced)
+                stop, number = self._stops.best(scores, spliced, pauses, words)
                 own = self._vocabulary.by_word(paths)[range(len(words)), words]
-                odds = (self._scale * (stop - own)).clamp(max=60).double().exp().numpy()
             c = self._vocabulary.confusions(paths, words, self._scale)
             outcome = self._competition(c.numpy(), list(self._tokens[draws, None]), top=1)
-            kept = 1 / (1 + outcome.right * odds)
-            right[draws], rivals[draws] = outcome.right * kept, outcome.rivals[:, 0]
-            chances[draws] = outcome.chances[:, 0] * kept
+            right[draws], rivals[draws] = outcome.right, outcome.rivals[:, 0]
+            chances[draws] = outcome.chances[:, 0]
+            if self._stops:  # A stop is one more competitor, numbered after the entries.
+                odds = outcome.right * (self._scale * (stop - own)).clamp(max=60).exp().numpy()
+                rivals[draws] = np.where(odds > chances[draws], c.shape[1] + number, rivals[draws])
+                right[draws] /= 1 + odds
+                chances[draws] = np.maximum(odds, chances[draws]) / (1 + odds)
         return right, rivals, chances
 
     def _weakest(
@@ -219,7 +224,7 @@ class Rehearsal:
         draws = defaultdict(list)
         for draw, word in enumerate(self._words):
             draws[word].append(draw)
-        names, weakest = self._vocabulary.words, []
+        names, weakest = [*self._vocabulary.words, *(self._stops.names if self._stops else ())], []
         for word in sorted(draws, key=lambda word: -(1 - right[draws[word]]).sum())[:_WEAKEST]:
             votes = np.bincount(rivals[draws[word]], chances[draws[word]])
             if votes.max() > 0:

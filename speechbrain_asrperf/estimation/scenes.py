@@ -106,8 +106,8 @@ def _all_scenes(
                 name: _processed(recordings, output)
                 for name, output in options.get("processed", {}).items()
             }
-            if clash := sorted(processed.keys() & denoisers.keys()):
-                raise InputError(f"--processed needs a name of its own, not {listing(clash)}")
+            if taken := sorted(processed.keys() & denoisers.keys()):
+                raise InputError(f"--processed needs a name of its own, not {listing(taken)}")
             referenced = bool(options.keys() & {"clean", "manifest"})
             return Scenes(recorded_trials(recordings, denoisers, processed), referenced=referenced)
         if "processed" in options or "speech" in options:

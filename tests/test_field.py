@@ -1,0 +1,100 @@
+"""Recordings with no clean reference: their SNR, and estimates from posteriors."""
+
+import math
+
+import pytest
+import torch
+
+from speechbrain_asrperf import InputError, estimate, measure, simulate
+from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.audio.builtin import builtin_noise, probe
+from speechbrain_asrperf.audio.detection import speech_power
+from speechbrain_asrperf.audio.io import read_audio
+from speechbrain_asrperf.audio.mixing import add_noise
+from speechbrain_asrperf.audio.site import measure_snr, noise_in
+from speechbrain_asrperf.estimation.posteriors import posterior_means, posterior_sums
+from speechbrain_asrperf.estimation.rows import read_rows
+from tests.conftest import INPUTS, noisy, write, write_speech
+
+WORDS = INPUTS / "words" / "clean.txt"
+
+
+def on_site(snr, noise="pink", gap=8000):
+    """Sentences that `measure_snr` does not model speech with, in noise."""
+    waves = (read_audio(one.clean) for one in probe("sentences")[30:34])
+    clean = torch.cat([torch.nn.functional.pad(wave, (0, gap)) for wave in waves])
+    stretch = builtin_noise(noise).flip(0)[: len(clean)]
+    return add_noise(clean, stretch / stretch.std(), speech_power(clean), snr)
+
+
+@pytest.mark.parametrize(
+    ("snr", "noise", "gap"), [(0, "pink", 0), (10, "babble", 8000), (25, "white", 50000)]
+)
+def test_the_snr_is_found_at_any_gain(snr, noise, gap):
+    recording = on_site(snr, noise, gap)
+    padded = torch.cat([torch.zeros(30000), 0.01 * recording + 0.002])[30000 % 256 :]
+
+    assert measure_snr(recording, builtin_noise(noise)) == pytest.approx(snr, abs=2)
+    assert measure_snr(padded, builtin_noise(noise)) == pytest.approx(snr, abs=2)
+    assert measure_snr(recording, noise_in(recording)) == pytest.approx(snr, abs=2)
+
+
+def test_snr_from_stands_in_for_the_noise_and_the_snr(run, refusal, tmp_path):
+    task, site = ("estimate", "--words", WORDS), write(tmp_path / "lobby.wav", on_site(12))
+
+    (measured,) = run(*task, "--snr-from", site)["conditions"]
+    (known,) = run(*task, "--noise", "pink", "--snr", measured["snr"])["conditions"]
+
+    assert measured["noise"] == "lobby" and measured["snr"] == pytest.approx(12, abs=2)
+    assert measured["accuracy"] == pytest.approx(known["accuracy"], abs=6)
+    assert "Drop --snr" in refusal(*task, "--snr-from", site, "--snr", "5")
+    assert "3 s of sound" in refusal(*task, "--snr-from", write(site, on_site(12)[:20000]))
+    assert "no speech" in refusal(*task, "--snr-from", write(site, builtin_noise("pink")))
+
+
+def test_posterior_measures_of_a_known_case():
+    """Two phones take turns, frame by frame. A pause after them adds nothing."""
+    topology = Topology(("a", "b", "sil"), 1, silence="sil")
+    speech = torch.tensor([[0.9, 0.1, 0], [0.1, 0.9, 0]]).repeat(50, 1)
+    scores = torch.cat([speech, torch.tensor([[0, 0, 1.0]]).repeat(100, 1)]).log()
+
+    means = posterior_means(posterior_sums(scores, topology, seconds=4.0))
+
+    assert means["entropy"] == pytest.approx(-0.9 * math.log(0.9) - 0.1 * math.log(0.1), rel=1e-4)
+    assert means["jitter"] == pytest.approx(1.6 * math.log(9), rel=1e-4)
+
+
+def test_field_recordings_need_no_clean_speech(run, refusal, sentences, tmp_path):
+    quiet, loud = (
+        write_speech(tmp_path / name, [(noisy(wave, level), text) for wave, text in sentences[:6]])
+        for name, level in (("quiet", 0.001), ("loud", 0.03))
+    )
+
+    good, bad = (run("estimate", "--noisy", folder) for folder in (quiet, loud))
+
+    assert good["method"] == "posterior" and good["conditions"][0]["cd_speech"] is None
+    assert good["conditions"][0]["accuracy"] > 50 > 20 > bad["conditions"][0]["accuracy"]
+    assert "--clean" in refusal("estimate", "--noisy", quiet, "--method", "cepstral")
+    assert "scores frames" in refusal(
+        "estimate", "--noisy", quiet, "--model", "openai/whisper-tiny"
+    )
+    with pytest.raises(InputError, match="--clean"):
+        simulate(tmp_path / "out", noisy=quiet)
+
+
+def test_transcribed_field_recordings_give_rows_without_distances(spoken_words, tmp_path):
+    words = [text for _, text in spoken_words]
+    measure(noisy=spoken_words[:4], words=words, out=tmp_path / "rows.csv")
+
+    (row,) = read_rows(tmp_path / "rows.csv")
+
+    assert row.accuracy == 100 and "entropy" in row.features and "cd_speech" not in row.features
+
+
+def test_a_long_recording_is_heard_in_pieces(sentences):
+    talk = noisy(torch.cat([wave for wave, _ in sentences]), 0.003)
+    options = {"words": WORDS, "denoiser": ["none", "afe"]}
+
+    once, thrice = (estimate(noisy=talk.repeat(n), **options).conditions for n in (1, 3))
+
+    assert [c.accuracy for c in thrice] == pytest.approx([c.accuracy for c in once], abs=3)
