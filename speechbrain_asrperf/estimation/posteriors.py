@@ -12,7 +12,7 @@ from speechbrain_asrperf.language.lexicon import SILENCES
 _SPANS = {"temporal_distance": (0.1, 0.15, 0.2, 0.3), "jitter": (0.02,)}  # In seconds.
 POSTERIOR_MEASURES = ("entropy", *_SPANS)
 """The entropy of the posteriors, and their symmetric divergence over a syllable and within a phone.
-The second is Hermansky, Variani and Peddinti's mean temporal distance."""
+The second is known as the mean temporal distance."""
 
 
 def posterior_sums(scores: torch.Tensor, topology: Topology, seconds: float) -> torch.Tensor:
