@@ -99,26 +99,25 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
     noises = _endless(draw, corpus.SPLIT["noises"][side])
     rooms = _endless(draw, [*corpus.SPLIT["rooms"][side], "telephone", *[None] * 9])
     front_ends = _endless(draw, FRONT_ENDS[:4] + ["none"] * 2)
-    wrong_domain = tasks.HARD[side][-1]
+    dictation = ["dictation-open", "dictation-5k", "dictation-20k", *tasks.HARD[side][-2:]]
     size = {"fit": 1000, "test": 600}[side]
-    kinds = {
+    kinds = {  # Whether clean speech is among them, noisy conditions, tasks, and dB added.
         "wav2vec2": [
-            (11, ["dictation-open", "dictation-5k", "dictation-20k", wrong_domain], 0),
-            (4, ["pool-50", "pool-400", "pool-1600"], 10),
-            (3, ["close-30", f"close-{size}", f"far-{size}"], 10),
-            (3, ["commands-35", "commands-400"], 5),
+            (True, 9, dictation, 0),
+            (True, 2, [f"pool-{50 * 2**n}" for n in (0, 2, 4, 6)], 10),
+            (False, 2, ["close-30", f"close-{size}", f"far-{size}"], 10),
+            (False, 3, ["commands-35", "commands-100", "commands-400"], 10),
         ],
-        "an4": [(21, ["an4-open", "an4-lm"], 5)],
-        "whisper": [(33, ["dictation-open"], 0)],
+        "an4": [(True, 20, ["an4-open", "an4-lm"], 5)],
+        "whisper": [(True, 31, ["dictation-open"], 0)],
     }[model]
     groups = []
-    for count, names, louder in kinds:
+    for clean, count, names, louder in kinds:
         snrs = _endless(draw, [snr + louder for snr in (-5, 0, 0, 5, 5, 10, 15)])
-        conditions = [
-            Condition(next(noises), next(snrs), next(rooms), next(front_ends))
-            for _ in range(count - (len(kinds) == 1))
+        conditions = [Condition()] * clean + [
+            Condition(next(noises), next(snrs), next(rooms), next(front_ends)) for _ in range(count)
         ]
-        groups += [[Point(side, n, c, model) for n in names] for c in (Condition(), *conditions)]
+        groups += [[Point(side, name, c, model) for name in names] for c in conditions]
     return groups
 
 

@@ -30,6 +30,9 @@ def results(model: str) -> Path:
 def recogniser(model: str) -> Recogniser:
     loaded = load_recogniser(MODELS[model])
     if model == "wav2vec2":
+        for module in loaded._model.modules():
+            if isinstance(module, torch.nn.Linear):  # Or autocast converts it for each utterance.
+                module.bfloat16()
         loaded.frame_scores = _thrifty(loaded.frame_scores)
     return loaded
 

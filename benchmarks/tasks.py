@@ -229,6 +229,6 @@ def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
         return [Part(_enough(recordings, draw, isolated=False), lm=lm)]
     if name == "commands-10":
         recordings = [recording for recording in recordings if recording.text in COMMANDS]
-    really_isolated = name in ISOLATED
+    really_isolated = kind in ("commands", "fsdd")
     tokens = _enough(recordings, draw, True) if really_isolated else _tokens(side, kind, draw)
     return _lists(side, kind, int(detail), tokens, draw)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from speechbrain_asrperf.errors import InputError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -29,7 +31,9 @@ def load_pretrained(
         return interface_for(hparams)(modules, hparams, run_opts={"device": device})
 
     try:
-        return pretrained_from_hparams(build, source)
+        with torch.random.fork_rng(devices=[]):  # Weights that no checkpoint sets must not vary.
+            torch.default_generator.manual_seed(0)
+            return pretrained_from_hparams(build, source)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     except Exception as error:  # The YAML can raise anything.

@@ -1,5 +1,6 @@
 """`estimate`, `simulate`, `measure` and `calibrate` together, with the real decoder."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -259,7 +260,13 @@ def test_the_round_trip_through_an_outside_denoiser_and_recogniser(run, refusal,
 
 @pytest.mark.parametrize(
     "lines",
-    [["a go on", "b"], ["a\tgo on", "b\t"], ["a,go on", "b,"], ["ID;text", "a;go on", "b;"]],
+    [
+        ["a go on", "b"],
+        ["a\tgo on", "b\t"],
+        ["a,go on", "b,"],
+        ["ID;text", "a;go on", "b;"],
+        ["text,ID", "go on,a", ",b"],
+    ],
 )
 def test_hypothesis_formats(lines, tmp_path):
     assert read_hypotheses(write_lines(tmp_path / "heard.txt", lines)) == {"a": "go on", "b": ""}
@@ -310,6 +317,15 @@ def test_tables(capsys, task, tmp_path):
     ]:
         assert main(list(map(str, arguments))) == 0
         assert expected in capsys.readouterr().out
+
+
+def test_an_ascii_terminal_gets_escapes(tmp_path, monkeypatch):
+    lexicon, out = write_lines(tmp_path / "lexicon", ["café K AE F EY"]), io.BytesIO()
+    words = write_lines(tmp_path / "words", ["café", "coffee"])
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(out, "ascii"))
+
+    assert main(["confusions", "--words", str(words), "--lexicon", str(lexicon)]) == 0
+    assert b"caf\\xe9" in out.getvalue()
 
 
 def test_words_cannot_command_the_terminal(tmp_path, capsys):

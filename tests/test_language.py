@@ -95,6 +95,13 @@ def test_weights_and_phrases():
     assert figures(words=INPUTS / "words" / "phrases.txt") == pytest.approx((6, 6, 6))
 
 
+def test_a_spreadsheet_list_is_read_or_refused():
+    assert perplexity(words=['"go"\t"3"', '"stop"\t"1"']) == perplexity(words=["go\t3", "stop\t1"])
+    for line in ("go,3", "go;1,5", '"go","3"'):
+        with pytest.raises(InputError, match="after a tab"):
+            perplexity(words=[line])
+
+
 def test_text_says_how_often_entries_are_spoken():
     result = perplexity(words=["on\t3", "off\t1"], text=["on", "Off!", "off"])
     assert result.perplexity == pytest.approx((4 / 3 * 4 * 4) ** (1 / 3))

@@ -268,6 +268,11 @@ def wav2vec2(tmp_path_factory):
         pytest.skip("facebook/wav2vec2-base-960h cannot be downloaded")
 
 
+def test_wav2vec2_gets_its_shipped_calibration(wav2vec2, sentences):
+    result = estimate(model=wav2vec2, speech=sentences[:2], method="cepstral")
+    assert result.calibration == "built-in" and result.conditions[0].accuracy > 85
+
+
 def test_wav2vec2(wav2vec2, sentences, tmp_path):
     assert accuracy(model=wav2vec2, speech=sentences[:4]) > 85
     extract(tmp_path / "phones", model=wav2vec2, speech=sentences)

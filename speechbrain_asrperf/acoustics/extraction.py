@@ -80,7 +80,8 @@ def coverage(statistics: FrameStatistics, units: Units) -> dict[str, Any]:
 
 def cached(recogniser: Recogniser, make: Callable[[], PhoneModel]) -> PhoneModel:
     """Return a recogniser's default phone model, made once for each content of the model."""
-    path = cache_path(f"phones-{fingerprint(_METHOD_VERSION, described(recogniser))}.npz")
+    key = fingerprint(_METHOD_VERSION, recogniser.topology, described(recogniser))
+    path = cache_path(f"phones-{key}.npz")
     with suppress(InputError):
         return PhoneModel.load(path)
     model = make()

@@ -1,5 +1,6 @@
 """Results as readable text."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +9,10 @@ _CONDITION = ("noise", "snr", "room", "denoiser")
 
 
 def printable(text: str) -> str:
-    """Escape what a terminal would take for a command."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    """Escape what a terminal would take for a command, and what its encoding lacks."""
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:

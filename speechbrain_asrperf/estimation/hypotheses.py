@@ -13,6 +13,8 @@ from speechbrain_asrperf.files import PathLike, read_json, read_text
 from speechbrain_asrperf.frontends.registry import NONE
 from speechbrain_asrperf.tables import read_table
 
+_HEADER = re.compile(r'^"?id"?\s*[,;\t]|^"?\w+"?([,;\t])(.*\1)?"?ID"?($|\1)', re.IGNORECASE)
+
 
 def read_hypotheses(path: PathLike) -> dict[str, str]:
     """Read lines of an ID and its words, a table with the columns ID and text, or a JSON object."""
@@ -22,7 +24,7 @@ def read_hypotheses(path: PathLike) -> dict[str, str]:
             raise InputError(f'{path} must map IDs to words: {{"utt1": "turn left"}}')
         return document
     lines = [line.strip() for line in read_text(path).splitlines() if line.strip(" \t,;")]
-    if lines and re.match(r'"?id"?\s*[,;\t]', lines[0], re.IGNORECASE):
+    if lines and _HEADER.search(lines[0]):
         rows = [row for _, row in read_table(path)]
         others = [name for name in rows[0] if name != "id"]
         named = [name for name in others if name in (*TEXT_COLUMNS, "hypothesis", "hyp")]

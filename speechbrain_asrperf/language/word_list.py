@@ -8,6 +8,7 @@ from speechbrain_asrperf.tables import parse_number
 
 MAX_ENTRIES = 1_000_000
 MAX_WORDS_AN_ENTRY = 30
+_WEIGHT_AFTER_COMMA = re.compile(r'\D[,;]"?\d[\d.,]*"?$')
 _KEYWORD_THRESHOLD = re.compile(r"\s*/[-+.\deE]+/\s*$")
 
 
@@ -31,9 +32,13 @@ def read_word_list(source: TextSource, tokenise: Tokeniser) -> dict[str, float]:
                 f"{name}:{number}: this entry has {len(words)} words; the limit is "
                 f"{MAX_WORDS_AN_ENTRY}. Give one word or phrase a line."
             )
+        if _WEIGHT_AFTER_COMMA.search(text):
+            raise InputError(
+                f"{name}:{number}: a weight goes after a tab, not a comma or semicolon"
+            )
         weight = 0.0
-        if weight_text:
-            weight = parse_number(weight_text.strip(), f"{name}:{number}: the weight after the tab")
+        if weight_text := weight_text.strip(' \t"'):
+            weight = parse_number(weight_text, f"{name}:{number}: the weight after the tab")
             if weight <= 0:
                 raise InputError(f"{name}:{number}: the weight must be positive, not {weight:g}")
         entry = " ".join(words)

@@ -67,14 +67,7 @@ class SpeechBrainRecogniser(Recogniser):
             self.units = replace(self.units, entries=entries)
         language = hparams.get("language")
         self.english = self.units.look_english if language is None else is_english(language)
-        # By value alone, so that a model keeps its calibrations wherever and however it is stored.
-        tensors = (
-            torch.nn.ModuleList([model.mods, self._head or torch.nn.Identity()])
-            .state_dict()
-            .values()
-        )
-        hashes = {fingerprint(x.float().numpy(force=True)) for x in tensors if torch.is_tensor(x)}
-        self.name = f"{Path(source).resolve().name}@{fingerprint(sorted(hashes), self.topology)}"
+        self.name = f"{Path(source).resolve().name}@{_hash(model.mods, self._head)}"
 
     @property
     def has_phone_model(self) -> bool:
@@ -131,6 +124,19 @@ class SpeechBrainRecogniser(Recogniser):
         else:
             search = decoding.greedy_search(self.units, self.topology)
         yield lambda waves: [search(self.frame_scores(w)) for w in progress(waves, "Decoding")]
+
+
+def _hash(*modules: torch.nn.Module | None) -> str:
+    """Hash by value alone, so that a model keeps its calibrations however it is stored."""
+    hashes = {
+        fingerprint(x.float().numpy(force=True))
+        for module in modules
+        if module is not None
+        for name, x in module.state_dict().items()
+        # wav2vec2's mask vector serves training only, and many checkpoints leave it random.
+        if torch.is_tensor(x) and not name.endswith("masked_spec_embed")
+    }
+    return fingerprint(sorted(hashes))
 
 
 def _aligner(hparams: dict[str, Any]) -> Any:
