@@ -187,7 +187,7 @@ def twenty_points(model: str, task: str) -> list[dict]:
 
 def plot(one: Bench) -> None:
     shown = "article", "cepstral, built-in probe", "rehearsal, built-in probe"
-    figure, axes = plt.subplots(1, 4, figsize=(13, 3.6), sharey=True, layout="constrained")
+    figure, axes = plt.subplots(1, 4, figsize=(13, 3.8), sharey=True, layout="constrained")
     for axis, method in zip(axes, (*shown, "rehearsal, own speech"), strict=True):
         axis.plot([0, 100], [0, 100], color="0.7", linewidth=1)
         for group, marker in zip(GROUPS[:4], "os^D", strict=True):
@@ -197,7 +197,7 @@ def plot(one: Bench) -> None:
         axis.set(title=method, xlabel="real accuracy (%)", aspect="equal")
     axes[0].set_ylabel("estimate (%)")
     axes[-1].legend(title="tasks", loc="lower right", fontsize=8)
-    figure.savefig(corpus.HERE.parent / "docs" / "accuracy.png", dpi=90)
+    figure.savefig(corpus.HERE.parent / "docs" / "accuracy.png", dpi=90, bbox_inches="tight")
 
 
 def main() -> None:
