@@ -1,6 +1,6 @@
 """Finding and removing the delay between processed audio and its reference."""
 
-import scipy.fft
+import scipy
 import torch
 
 MAX_DELAY_S = 0.25

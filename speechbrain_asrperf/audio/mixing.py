@@ -1,7 +1,7 @@
 """Putting clean speech in a room and in noise."""
 
 import numpy as np
-import scipy.fft
+import scipy
 import torch
 
 from speechbrain_asrperf.audio.detection import speech_power

@@ -5,8 +5,8 @@ with those of the built-in speech mixed with the same noise, at each SNR and sha
 """
 
 import numpy as np
+import scipy
 import torch
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import speech_power
@@ -27,7 +27,7 @@ _WINDOW = torch.hann_window(_FRAME)
 def noise_in(recording: torch.Tensor) -> torch.Tensor:
     """Return the quietest fifth of a recording, joined without clicks."""
     spectrum = _spectrum(recording)
-    level = uniform_filter1d(np.log(_bands(spectrum)[:, :-1].sum(1)), 12)
+    level = scipy.ndimage.uniform_filter1d(np.log(_bands(spectrum)[:, :-1].sum(1)), 12)
     quiet = torch.from_numpy(level <= np.quantile(level, _QUIET))
     # Frames from different places add in power, so each is cut by the root of the window.
     frames = torch.fft.irfft(spectrum[quiet]) / _WINDOW.sqrt().clamp(min=1e-3)
@@ -48,8 +48,10 @@ def measure_snr(recording: torch.Tensor, noise: torch.Tensor) -> float:
     likelihood, share = np.zeros(1), _SPEECH_SHARES[:, None, None]
     for band in range(heard.shape[1]):
         mixed = (speech[:, band] * 10 ** (snr / 10) + under_speech[:, band] for snr in SNRS)
-        talking = gaussian_filter1d(np.array([_histogram(power) for power in mixed]), 3)
-        silent = gaussian_filter1d(_histogram(pauses[:, band]), 2)
+        talking = scipy.ndimage.gaussian_filter1d(
+            np.array([_histogram(power) for power in mixed]), 3
+        )
+        silent = scipy.ndimage.gaussian_filter1d(_histogram(pauses[:, band]), 2)
         seen = np.array([np.roll(_histogram(heard[:, band]), steps) for steps in _GAINS])
         likelihood = likelihood + np.log(share * talking + (1 - share) * silent + 1e-4) @ seen.T
     snr = SNRS[likelihood.max((0, 2)).argmax()]

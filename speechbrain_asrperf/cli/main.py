@@ -1,5 +1,6 @@
 """The ``asrperf`` command."""
 
+import gc
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from speechbrain_asrperf.progress import show_progress
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 2 for bad input."""
+    gc.set_threshold(200_000)  # Imports and lexicons make millions of objects, but no garbage.
     showing = show_progress.set(True)
     try:
         options = parse(arguments)

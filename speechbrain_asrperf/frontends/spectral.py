@@ -6,7 +6,7 @@ All take the noise to be steady over an utterance, and read it from the quietest
 from collections.abc import Callable
 
 import numpy as np
-import scipy.special
+import scipy
 import torch
 
 _FRAME, _HOP = 512, 128
