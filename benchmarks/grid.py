@@ -99,7 +99,7 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
     noises = _endless(draw, corpus.SPLIT["noises"][side])
     rooms = _endless(draw, [*corpus.SPLIT["rooms"][side], "telephone", *[None] * 9])
     front_ends = _endless(draw, FRONT_ENDS[:4] + ["none"] * 2)
-    dictation = ["dictation-open", "dictation-5k", "dictation-20k", *tasks.HARD[side][-2:]]
+    dictation = [f"dictation-{x}" for x in ("open", "5k", "20k", "known")] + tasks.HARD[side][-2:]
     size = {"fit": 1000, "test": 600}[side]
     kinds = {  # Whether clean speech is among them, noisy conditions, tasks, and dB added.
         "wav2vec2": [
