@@ -368,6 +368,7 @@ def test_rehearsal_foresees_a_search_that_gives_up(sentences):
     clean, loud = estimate(**options).conditions
     real = measure(speech=sentences, **options).conditions
 
+    assert clean.in_range and loud.in_range
     assert min(clean.accuracy, real[0].accuracy) > 85 and max(loud.accuracy, real[1].accuracy) < 35
     assert loud.weakest and all(weak.heard not in options["words"] for weak in loud.weakest)
 

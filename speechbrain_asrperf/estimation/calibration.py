@@ -55,6 +55,8 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
 
 
 def _within(name: str, value: float, least: float, most: float) -> bool:
+    if name == "rehearsed_brevity":  # It levels off, so longer words change an estimate little.
+        least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
     value, least, most = map(scale, (value, least, most))
     margin = (_MARGIN if name.endswith("perplexity") else _MARGIN / 2) * (most - least) + 0.05
