@@ -125,6 +125,12 @@ def test_the_target_snr_is_the_lowest_that_holds():
     assert estimate(target=99.9, snr=10, **options).needed[0].snr is None
 
 
+def test_an_easy_list_reaches_its_target():
+    words = ["turn on the kitchen lights", "play some jazz music", "what is the weather tomorrow"]
+    result = estimate(words=words, snr=None, noise="pink", target=90)
+    assert result.conditions[0].in_range and 0 < result.needed[0].snr < 25
+
+
 def test_an_unfitted_language_weight_gets_no_confident_number():
     result = estimate(words=WORDS, snr=10, lm_weight=20, method="cepstral")
     (condition,) = result.conditions

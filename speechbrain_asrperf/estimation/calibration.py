@@ -22,6 +22,7 @@ SAWER_ALONE = "sawer"
 SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
+_NEARLY_PERFECT = 10.0  # Percent of errors.
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 
 
@@ -55,7 +56,8 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
 
 
 def _within(name: str, value: float, least: float, most: float) -> bool:
-    if name == "rehearsed_brevity":  # It levels off, so longer words change an estimate little.
+    # Longer words, and tasks still easier than a nearly perfect one, change an estimate little.
+    if name == "rehearsed_brevity" or (name == "rehearsed_sawer" and least <= _NEARLY_PERFECT):
         least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
     value, least, most = map(scale, (value, least, most))
