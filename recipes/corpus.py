@@ -73,17 +73,29 @@ def build_trigram(
     """Build with IRSTLM, unless it exists, a model of the `size` commonest `known` words."""
     if path.exists():
         return path
+    lines = list(sentences)
+    return build_model(path, lines, commonest(lines, size, known), "-n=3 -lm=wb -bo=yes")
+
+
+def commonest(sentences: Iterable[list[str]], size: int, known: Container[str]) -> list[str]:
+    """Return the `size` commonest `known` words, the commonest first."""
+    counts = Counter(word for words in sentences for word in words if word in known)
+    return [word for word, _ in counts.most_common(size)]
+
+
+def build_model(path: Path, lines: list[list[str]], vocabulary: list[str], options: str) -> Path:
+    """Build a model with the `options` of IRSTLM's tlm. A word that the text lacks counts once."""
     if not shutil.which("irstlm"):
         raise SystemExit("Building language models needs IRSTLM: apt-get install irstlm")
-    lines = list(sentences)
-    counts = Counter(word for words in lines for word in words if word in known)
-    kept = {word for word, _ in counts.most_common(size)}
+    kept, seen = set(vocabulary), {word for words in lines for word in words}
+    marked = (" ".join(w if w in kept else "<unk>" for w in words) for words in lines)
+    text = [f"<s> {line} </s>\n" for line in marked]
+    text += [f"<unk> {word} <unk>\n" for word in vocabulary if word not in seen]
     with replacing(path.with_suffix(".txt")) as training:
-        marked = (" ".join(w if w in kept else "<unk>" for w in words) for words in lines)
-        training.write_text("".join(f"<s> {line} </s>\n" for line in marked), encoding="utf-8")
+        training.write_text("".join(text), encoding="utf-8")
     with replacing(path) as out:
-        options = [f"-tr={path.with_suffix('.txt')}", "-n=3", "-lm=wb", "-bo=yes", f"-o={out}"]
-        subprocess.run(["irstlm", "tlm", *options], check=True, capture_output=True)
+        arguments = [f"-tr={path.with_suffix('.txt')}", *options.split(), f"-o={out}"]
+        subprocess.run(["irstlm", "tlm", *arguments], check=True, capture_output=True)
     return path
 
 

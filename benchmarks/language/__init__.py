@@ -1,0 +1,1 @@
+"""Benchmarks of choosing and improving language models."""
