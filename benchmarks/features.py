@@ -50,7 +50,8 @@ def aligned(model: str, source: Source) -> Probe | None:
 
 @lru_cache(maxsize=32)
 def heard(model: str, source: Source, condition: Condition):
-    return idle(model).hear(trial(source, condition), aligned(model, source), {})
+    probe = aligned(model, source)
+    return idle(model).hear(trial(source, condition), probe, {}, posteriors=bool(probe))
 
 
 @cache

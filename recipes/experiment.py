@@ -7,7 +7,7 @@ import speechbrain as sb
 import yaml
 from hyperpyyaml import load_hyperpyyaml
 
-from speechbrain_asrperf.cli.views import table
+from speechbrain_asrperf.report.text import Table
 from speechbrain_asrperf.tables import write_table
 
 
@@ -35,4 +35,4 @@ def report(hparams: dict, name: str, rows: list[dict]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     write_table(Path(hparams["output_folder"]) / f"{name}.csv", columns, rows)
     cells = [["" if row.get(c) is None else str(row[c]) for c in columns] for row in rows]
-    print(f"\n{name}", *table(columns, cells), sep="\n")
+    print(f"\n{name}\n{Table(columns, cells)}")

@@ -1,4 +1,4 @@
-"""Reading users' files, writing ours whole or not at all, and the cache."""
+"""Reading users' files, writing ours whole or not at all, and hashing them."""
 
 import gzip
 import hashlib
@@ -7,11 +7,9 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
-
-import platformdirs
 
 from speechbrain_asrperf.errors import InputError
 
@@ -76,18 +74,59 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def refuse_same_file(out: PathLike, inputs: Iterable[object]) -> None:
-    """Raise an error if writing `out` would destroy one of the files among `inputs`."""
-    paths = (Path(path) for path in inputs if isinstance(path, str | os.PathLike))
-    if Path(out).is_file() and any(path.exists() and path.samefile(out) for path in paths):
-        raise InputError(f"{out} is also an input. Choose another --out.")
+@contextmanager
+def writing_text(path: PathLike) -> Iterator[IO[str]]:
+    """Yield a UTF-8 stream for `replacing` a file, through gzip if its name ends in ``.gz``."""
+    opener: Any = gzip.open if Path(path).suffix == ".gz" else open
+    with replacing(path) as temporary, opener(temporary, "wt", encoding="utf-8", newline="") as out:
+        yield out
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Replace a file with `text`."""
+    with writing_text(path) as stream:
+        stream.write(text)
+
+
+def check_output(out: PathLike | None, inputs: Iterable[object]) -> None:
+    """Refuse, before any work, an `out` that cannot be written or is one of `inputs`' files."""
+    if out is None:
+        return
+    target = os.path.realpath(out)
+    folder = next(filter(os.path.exists, Path(target).parents), Path(target))
+    if os.path.isdir(target) or not (folder.is_dir() and os.access(folder, os.W_OK)):  # noqa: PTH112
+        raise InputError(f"cannot write {out}: it is a folder, or is not in one that is writable")
+    if _names(target, list(inputs)):
+        raise InputError(f"{out} is also an input or another output. Choose another name.")
+
+
+def _names(target: str, given: Any) -> bool:
+    if isinstance(given, Mapping | list | tuple):
+        return any(
+            _names(target, x) for x in (given.values() if isinstance(given, Mapping) else given)
+        )
+    with suppress(TypeError, ValueError, OSError):  # Not every input is a file.
+        same_name = Path(given).name == Path(target).name and os.path.realpath(given) == target
+        return same_name or Path(given).samefile(target)
+    return False
+
+
+def paths_of(given: PathLike | Iterable[PathLike], what: str) -> list[str]:
+    """Return one file or several, each once, when all are known to be readable."""
+    paths = list(
+        dict.fromkeys(map(str, [given] if isinstance(given, str | os.PathLike) else given))
+    )
+    if not paths:
+        raise InputError(f"the list of {what} is empty")
+    for path in paths:  # A typing slip should not wait for the files before it.
+        with opened(path):
+            pass
+    return paths
 
 
 def write_json(path: PathLike, document: object) -> None:
     """Write `document` as JSON."""
-    with replacing(path) as temporary:
-        text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
-        temporary.write_text(text + "\n", encoding="utf-8")
+    write_text(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def fingerprint(*parts: object) -> str:
@@ -101,8 +140,3 @@ def fingerprint(*parts: object) -> str:
             part = part.tobytes()
         total.update(hashlib.sha256(part if type(part) is bytes else repr(part).encode()).digest())
     return total.hexdigest()[:16]
-
-
-def cache_path(name: str) -> Path:
-    """Return where to keep a result between runs. `name` must hold a fingerprint of its inputs."""
-    return Path(os.environ.get("ASRPERF_CACHE") or platformdirs.user_cache_dir("asrperf")) / name

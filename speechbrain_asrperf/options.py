@@ -12,6 +12,7 @@ from speechbrain_asrperf.language.text import TextSource
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from speechbrain_asrperf.acoustics.edit_costs import EditCosts
     from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 
 
@@ -54,8 +55,8 @@ class TaskOptions(ModelOptions, total=False):
     text: TextSource | None
 
 
-class AudioOptions(TypedDict, total=False):
-    """The conditions. Tensors are waveforms at 16 kHz. A mapping gives its values names.
+class SweepOptions(TypedDict, total=False):
+    """Conditions to simulate. Tensors are waveforms at 16 kHz. A mapping gives its values names.
 
     Attributes
     ----------
@@ -64,11 +65,26 @@ class AudioOptions(TypedDict, total=False):
         denoiser is a name, a SpeechBrain model, or a function from waveform to waveform.
     snr_from
         Speech recorded on site, whose SNR is measured and used. It can give the noise too.
+    speech
+        The clean speech: a folder, a manifest, waveforms, or ``(waveform, transcript)`` pairs.
+    """
+
+    noise: PathLike | Tensor | Sequence[PathLike | Tensor] | Mapping[str, PathLike | Tensor] | None
+    snr: float | str | Sequence[float | str | None] | None
+    snr_from: PathLike | Tensor | None
+    room: PathLike | Tensor | Sequence[PathLike | Tensor] | Mapping[str, PathLike | Tensor] | None
+    denoiser: str | Callable | Sequence[str | Callable] | Mapping[str, str | Callable] | None
+    speech: PathLike | Tensor | Sequence[Tensor | tuple[Tensor, str]] | None
+
+
+class AudioOptions(SweepOptions, total=False):
+    """Conditions to simulate, or audio that exists.
+
+    Attributes
+    ----------
     choose
         Keep only this many conditions, the most varied. Noises, SNRs and denoisers that are not
         given come from a wide built-in grid.
-    speech
-        The clean speech: a folder, a manifest, waveforms, or ``(waveform, transcript)`` pairs.
     clean, noisy, manifest
         Pairs that exist already: two folders, two lists of waveforms, or a manifest. `noisy` alone
         is field recordings.
@@ -76,13 +92,7 @@ class AudioOptions(TypedDict, total=False):
         By name, an outside denoiser's output for those noisy files.
     """
 
-    noise: PathLike | Tensor | Sequence[PathLike | Tensor] | Mapping[str, PathLike | Tensor] | None
-    snr: float | str | Sequence[float | str | None] | None
-    snr_from: PathLike | Tensor | None
     choose: int | None
-    room: PathLike | Tensor | Sequence[PathLike | Tensor] | Mapping[str, PathLike | Tensor] | None
-    denoiser: str | Callable | Sequence[str | Callable] | Mapping[str, str | Callable] | None
-    speech: PathLike | Tensor | Sequence[Tensor | tuple[Tensor, str]] | None
     clean: PathLike | Tensor | Sequence[Tensor | tuple[Tensor, str]] | None
     noisy: PathLike | Tensor | Sequence[Tensor] | None
     manifest: PathLike | None
@@ -91,6 +101,28 @@ class AudioOptions(TypedDict, total=False):
 
 class Options(TaskOptions, AudioOptions, total=False):
     """The recogniser, the task and the conditions."""
+
+
+class SoundOptions(ModelOptions, SweepOptions, total=False):
+    """How words are compared. The phone model is estimated from `speech`, in the conditions.
+
+    Attributes
+    ----------
+    acoustic_scale
+        The exponent γ on normalised ξ. By default the recogniser's own, at the language weight.
+    smoothing
+        The floor ε in the sum over competitors. By default 0 for a list, and 1e-6 otherwise.
+    edit_costs
+        Take ξ from edit distance: with the costs of the phone ``model``, a table, or `EditCosts`.
+    """
+
+    acoustic_scale: float | None
+    smoothing: float | None
+    edit_costs: PathLike | EditCosts | None
+
+
+class ConfusionOptions(TaskOptions, SoundOptions, total=False):
+    """The task, and how its words are compared."""
 
 
 def given(options: Mapping[str, Any], allowed: type) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from speechbrain_asrperf.errors import InputError, listing
-from speechbrain_asrperf.files import PathLike, read_text, replacing
+from speechbrain_asrperf.files import PathLike, read_text, writing_text
 
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text.
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -52,7 +52,7 @@ def read_table(path: PathLike) -> list[tuple[int, dict[str, str]]]:
 
 def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Mapping]) -> None:
     """Write a CSV file in which text stays text in a spreadsheet. None is an empty cell."""
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
+    with writing_text(path) as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows([_guard(row.get(column)) for column in columns] for row in rows)

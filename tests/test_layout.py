@@ -6,14 +6,15 @@ import speechbrain_asrperf
 from tests.conftest import ROOT
 
 ROWS = [
-    {"errors", "files", "tables", "progress", "pretrained"},
+    {"errors", "files", "cache", "tables", "progress", "ranks", "pretrained"},
     {"audio", "language"},
     {"frontends", "distortion", "acoustics"},
     {"confusability"},
     {"estimation", "options"},
-    {"training"},
+    {"tuning", "training", "report"},
     {"api"},
     {"cli"},
+    {"__main__"},
 ]
 
 

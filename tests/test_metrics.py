@@ -152,7 +152,8 @@ def test_phrases_are_whole_entries():
     assert {result.pairs[0].spoken, result.pairs[0].heard} == {"turn right", "turn light"}
 
 
-def test_a_missing_pronunciation_is_named(refusal):
+def test_a_missing_pronunciation_is_named(refusal, monkeypatch):
+    monkeypatch.setattr("speechbrain_asrperf.estimation.setup.can_guess", lambda: False)
     assert "'zorblat'" in refusal("confusions", "--words", INPUTS / "words/unknown_word.txt")
 
 
@@ -168,3 +169,19 @@ def test_a_smaller_vocabulary_gains_nothing_by_its_unknown_words(tmp_path):
         math.log2(middle.acoustic_perplexity / best.acoustic_perplexity)
     )
     assert best.improvement == pytest.approx(middle.sawer - best.sawer) and worst.warnings
+
+
+@pytest.mark.parametrize(
+    "task", [{"lm": LM, "text": TEXT}, {"words": INPUTS / "words/weights.txt"}]
+)
+def test_the_sum_for_other_devices_matches_the_compiled_one(task, monkeypatch):
+    expected = confusions(**task, acoustic_scale=0.05)
+    monkeypatch.setattr(competition, "COMPILED_DEVICES", ())
+    monkeypatch.setattr(competition, "_sum_exactly", None)
+
+    result = confusions(**task, acoustic_scale=0.05)
+
+    assert result.sawer == pytest.approx(expected.sawer)
+    assert {(p.spoken, p.heard): p.probability for p in result.pairs} == pytest.approx(
+        {(p.spoken, p.heard): p.probability for p in expected.pairs}
+    )

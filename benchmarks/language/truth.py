@@ -1,6 +1,6 @@
 """Decode with every language model, and write ``results/MODEL/language-models.csv``. It resumes.
 
-    python -m benchmarks.language.truth [pocketsphinx | wav2vec2]
+python -m benchmarks.language.truth [pocketsphinx | wav2vec2]
 """
 
 import sys

@@ -1,10 +1,11 @@
 """From a recogniser and transcribed speech to a phone model, and keeping that between runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
+import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.alignment import Alignment, align
@@ -13,8 +14,9 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser, Transcribed
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.acoustics.units import Units
+from speechbrain_asrperf.cache import cache_path, cached_arrays
 from speechbrain_asrperf.errors import InputError, listing, note
-from speechbrain_asrperf.files import cache_path, fingerprint
+from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon
 
 RARE_BELOW = 5
@@ -75,6 +77,35 @@ def coverage(statistics: FrameStatistics, units: Units) -> dict[str, Any]:
             phone for phone in statistics.rare_phones() if phone != statistics.topology.blank
         ],
         "rewrites": {piece: letters for piece in rare if (letters := units.letters_of(piece))},
+    }
+
+
+def cached_alignments(
+    recogniser: Recogniser,
+    lexicon: Lexicon,
+    utterances: Mapping[str, tuple[torch.Tensor, Sequence[str]]],
+) -> dict[str, Alignment]:
+    """Align waveforms with their words, once for each content. Those that fail are left out."""
+    contents = (
+        part
+        for wave, words in utterances.values()
+        for part in (wave.numpy(), [lexicon.pronounce(word) for word in words])
+    )
+    key = fingerprint(_METHOD_VERSION, recogniser.name, recogniser.topology, *contents)
+
+    def make() -> dict[str, np.ndarray]:
+        found = (
+            align_words(recogniser.frame_scores(wave), recogniser.topology, lexicon, words)
+            for wave, words in utterances.values()
+        )
+        rows = [[0 * x.states + at, x.states, x.segments] for at, x in enumerate(found) if x]
+        return {"frames": np.hstack([np.empty((3, 0), np.int64), *rows])}
+
+    owners, states, segments = cached_arrays(f"alignments-{key}", make)["frames"]
+    return {
+        name: Alignment(states[own], segments[own])
+        for at, name in enumerate(utterances)
+        if (own := owners == at).any()
     }
 
 

@@ -5,19 +5,19 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Unpack
 
 from speechbrain_asrperf.api.measurement import measure
-from speechbrain_asrperf.api.results import Result, with_warnings
+from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, note
-from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, Calibration, method_of
+from speechbrain_asrperf.estimation.calibration import Calibration, method_of
 from speechbrain_asrperf.estimation.fitting import fit_estimators, form_named
 from speechbrain_asrperf.estimation.rows import read_rows
-from speechbrain_asrperf.files import PathLike, refuse_same_file
+from speechbrain_asrperf.files import PathLike, check_output
 from speechbrain_asrperf.options import Options, given
 
 _FEW_ROWS = 12
-_OWN = "your own"
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,34 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class Point:
+    """A row's real accuracy, and the estimate of a fit that did not see it."""
+
+    task: str
+    accuracy: float
+    estimate: float
+
+
+@dataclass(frozen=True)
 class CalibrationResult(Result):
-    """The result of `calibrate`. `rmse` is that of the fits which `estimate` would pick."""
+    """The result of `calibrate`. `rmse` and `points` are of the fits that `estimate` would pick."""
 
     recogniser: str
     calibration: str
     rows: int
     rmse: float
     fits: list[Fit]
+    points: list[Point]
 
 
+@with_report
 @with_warnings
 def calibrate(
     rows: PathLike | Sequence[PathLike],
     out: PathLike,
     *,
     form: str | None = None,
+    report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> CalibrationResult:
     """Fit the rows that `measure` saved in one file or several, and write the calibration to `out`.
@@ -57,15 +69,15 @@ def calibrate(
     ----------
     form
         One of `FORMS`, such as ``article``. By default, ours with the least cross-validated error.
+    report
+        An HTML page to write.
     options
         With `choose`, that many conditions are first picked and decoded, as `measure` does with
         these options, and added to the first of `rows`.
     """
     paths = [rows] if isinstance(rows, str | os.PathLike) else list(rows)
     chosen = given(options, Options)
-    refuse_same_file(out, [*paths, *chosen.values()])
-    if Path(out).resolve() in (Path(path).resolve() for path in paths):
-        raise InputError(f"{out} is also an input. Choose another --out.")
+    check_output(out, [*paths, *chosen.values()])
     form_named(form)  # A slip should not wait for the decoding.
     if "choose" in chosen:
         for warning in measure(out=paths[0], **options).warnings:
@@ -82,20 +94,25 @@ def calibrate(
         Fit(
             method_of(estimator),
             _kind(estimator.notes),
-            "built-in probe" if estimator.notes["built_in"] else _OWN,
+            "built-in probe" if estimator.notes["built_in"] else "your own",
             *(estimator.notes[name] for name in ("form", "rows", "rmse")),
         )
         for estimator in calibration.estimators
     ]
     if min(fit.rows for fit in fits) < _FEW_ROWS:
         note(f"A fit to fewer than {_FEW_ROWS} rows, and its error, are rough. Measure more.")
-    best: dict[str, Fit] = {}
-    for fit in sorted(fits, key=lambda f: (f.method == "posterior", f.speech != _OWN, f.rmse)):
-        if fit.method != SAWER_ALONE:
-            best.setdefault(fit.task, fit)
-    squares = sum(fit.rows * fit.rmse**2 for fit in best.values())
-    rmse = math.sqrt(squares / sum(fit.rows for fit in best.values()))
-    return CalibrationResult(calibration.recogniser, str(Path(out)), len(measured), rmse, fits)
+    picked = dict.fromkeys(
+        (
+            calibration.choices(row.connected, False, None, row.open_vocabulary)
+            + calibration.choices(row.connected, False, "posterior", row.open_vocabulary)
+            + list(calibration.estimators)
+        )[0]
+        for row in {(row.connected, row.open_vocabulary): row for row in measured}.values()
+    )
+    points = [Point(_kind(one.notes), *pair) for one in picked for pair in one.held_out]
+    rmse = math.sqrt(fmean((point.accuracy - point.estimate) ** 2 for point in points))
+    name = str(Path(out))
+    return CalibrationResult(calibration.recogniser, name, len(measured), rmse, fits, points)
 
 
 def _kind(notes: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from speechbrain_asrperf.api.results import Result, with_warnings
+from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
@@ -17,7 +17,7 @@ from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Probe, Weak
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given
-from speechbrain_asrperf.progress import progress
+from speechbrain_asrperf.ranks import shared_out
 
 EXAMPLE = {"words": DATA / "commands.txt", "noise": "pink", "snr": (None, 20, 10, 0)}
 LEAST_PROBE_PHONES = 250
@@ -71,12 +71,14 @@ class Estimate(Result):
     needed: list[Condition]
 
 
+@with_report
 @with_warnings
 def estimate(
     *,
     method: str | None = None,
     calibration: PathLike | None = None,
     target: float | None = None,
+    report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Estimate:
     """Estimate word accuracy in each condition, without decoding.
@@ -92,6 +94,8 @@ def estimate(
         A file from `calibrate`. By default, the built-in one for the recogniser.
     target
         An accuracy in percent, for which to find the lowest SNR.
+    report
+        An HTML page to write.
     options
         See `ModelOptions`, `TaskOptions` and `AudioOptions`.
     """
@@ -117,18 +121,19 @@ def estimate(
         if fitted:
             choice = choose_estimator(fitted, listener, wanted, scenes.built_in)
             assess = _Assessor(listener, scenes.referenced, *choice)
-        conditions = []
-        for trial in progress(scenes.trials, "Estimating"):
+
+        def estimated(trial: Trial) -> ConditionEstimate:
             if assess.method == "rehearsal":
                 _check_size(listener.probe(trial), insist=wanted is not None)
             result, outside = assess(trial)
-            conditions.append(result)
             if outside:
                 note(
                     f"The calibration was not fitted on such {listing(outside)}: "
                     "trust no figure that is marked out of range."
                 )
-        needed = []
+            return result
+
+        conditions, needed = shared_out(estimated, scenes.trials, "Estimating"), []
         if target is not None and assess.estimator:
             needed = _needed(scenes, lambda trial: _holds(assess(trial)[0], target))
         source = fitted.name if fitted and assess.estimator else None
@@ -192,10 +197,9 @@ def _needed(scenes: Scenes, holds: Callable[[Trial], bool]) -> list[Condition]:
     if sweep is None or speech is None:
         raise InputError("--target varies the SNR, so it needs --noise, not pairs that exist")
     at_snr = [replace(sweep, snrs=[snr]).trials(speech) for snr in TARGET_SNRS]
-    needed = []
-    for trials in progress(list(zip(*at_snr, strict=True)), "Finding the SNR"):
+
+    def lowest(trials: tuple[Trial, ...]) -> Condition:
         at = bisect.bisect_left(trials, True, key=holds)
-        needed.append(
-            trials[at].condition if at < len(trials) else replace(trials[0].condition, snr=None)
-        )
-    return needed
+        return trials[at].condition if at < len(trials) else replace(trials[0].condition, snr=None)
+
+    return shared_out(lowest, list(zip(*at_snr, strict=True)), "Finding the SNR")

@@ -1,19 +1,15 @@
 """``extract``: a recogniser's phone model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.api.results import Result, with_warnings
-from speechbrain_asrperf.errors import InputError, listing, note
+from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.conditions import read_reference
-from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.estimation.scenes import recordings_of
-from speechbrain_asrperf.files import PathLike, refuse_same_file
+from speechbrain_asrperf.estimation.hearing import phone_model_of
+from speechbrain_asrperf.files import PathLike, check_output
 from speechbrain_asrperf.options import ModelOptions, given
-from speechbrain_asrperf.progress import progress
 
 
 @dataclass(frozen=True)
@@ -62,29 +58,6 @@ def load_phone_model(
     return phone_model_of(listener, speech, chosen, measure, compression)
 
 
-def phone_model_of(
-    listener: Listener,
-    speech: Any,
-    options: Mapping[str, Any],
-    measure: str | None = None,
-    compression: str = "normalise",
-) -> PhoneModel:
-    """Return the default phone model of a listener's recogniser, or estimate another."""
-    assert listener.recogniser
-    if (speech is None, measure, compression) == (True, None, "normalise"):
-        return listener.phone_model
-    transcribed = None
-    if speech is not None:
-        recordings = [one for one in recordings_of(speech, options.get("data_root")) if one.text]
-        if not recordings:
-            raise InputError(
-                "the speech needs transcripts: a manifest, or a transcripts.tsv in its folder"
-            )
-        shown = progress(recordings, "Aligning")
-        transcribed = ((read_reference(one), listener.tokenise(str(one.text))) for one in shown)
-    return listener.recogniser.extract(transcribed, listener.lexicon, measure, compression)
-
-
 @with_warnings
 def extract(
     out: PathLike,
@@ -95,7 +68,7 @@ def extract(
     **options: Unpack[ModelOptions],
 ) -> Extraction:
     """Save a recogniser's phone model in `out`. The other arguments are `load_phone_model`'s."""
-    refuse_same_file(out, [speech, *options.values()])
+    check_output(out, [speech, *options.values()])
     model = load_phone_model(speech=speech, measure=measure, compression=compression, **options)
     model.save(out)
     info: dict[str, Any] = {

@@ -24,7 +24,7 @@ from speechbrain_asrperf.estimation.scoring import Score, report_mismatch, score
 from speechbrain_asrperf.files import PathLike, fingerprint
 from speechbrain_asrperf.language.task import UnknownText
 from speechbrain_asrperf.options import Options, given
-from speechbrain_asrperf.progress import progress
+from speechbrain_asrperf.ranks import is_sharding, shared_out, writes_files
 
 OUTSIDE = "outside"
 
@@ -60,7 +60,7 @@ def measure(
         The name of the recogniser that made `hypotheses`.
     out
         A CSV file, to which a row for `calibrate` is added after each condition. Conditions that
-        it holds already are not decoded again.
+        it holds already are not decoded again. Under `sharding`, rows are added at the end.
     options
         See `ModelOptions`, `TaskOptions` and `AudioOptions`. The speech needs transcripts.
     """
@@ -78,14 +78,14 @@ def measure(
         hint = "Pass --speech with recordings of this task." if scenes.built_in else ""
         raise InputError(f"the text here is the speech's transcripts. {error} {hint}") from error
     outside = None if hypotheses is None else match_hypotheses(hypotheses, chosen, scenes)
-    saved = {row.key: row for row in read_rows(out)} if out and _has_content(out) else {}
+    earlier = {row.key: row for row in read_rows(out)} if out and _has_content(out) else {}
     context, labels = (
         _context(name, chosen, listener),
         (name, _task_name(chosen), listener.connected),
     )
     features_of = _feature_maker(listener, scenes)
 
-    conditions = []
+    saved, alone = dict(earlier), not is_sharding()
     with ExitStack() as stack:
 
         @cache  # The decoder starts only if some condition needs it.
@@ -95,25 +95,28 @@ def measure(
                 model.decoder(listener.task, listener.lexicon, listener.weights)
             )
 
-        for trial in progress(
-            [t for t in scenes.trials if not outside or t.condition in outside], "Measuring"
-        ):
-            pairs, texts = (
-                list(_limited(trial.pairs())),
-                outside[trial.condition] if outside else None,
-            )
+        def measured(trial: Trial) -> Row:
+            pairs = list(_limited(trial.pairs()))
+            texts = outside[trial.condition] if outside else None
             audio = (x for p in pairs for x in (p.text, p.clean.numpy(), p.heard.numpy()))
-            key = fingerprint(context, trial.condition, texts, *audio)
-            if (row := saved.get(key)) is None:
+            if (key := fingerprint(context, trial.condition, texts, *audio)) not in saved:
                 result = _score(listener, pairs, texts or decoder()([pair.heard for pair in pairs]))
                 features = features_of(replace(trial, pairs=pairs.__iter__)) if out else {}
-                saved[key] = row = Row(
+                saved[key] = Row(
                     *labels, trial.condition, **vars(result), features=features, key=key
                 )
-                if out:
+                if out and alone:
                     write_rows(out, list(saved.values()))
-            figures = row.accuracy, row.standard_error, row.words
-            conditions.append(ConditionMeasurement(*figures, **vars(trial.condition)))
+            return saved[key]
+
+        trials = [trial for trial in scenes.trials if not outside or trial.condition in outside]
+        rows = shared_out(measured, trials, "Measuring")
+    if out and not alone and writes_files():
+        write_rows(out, list((earlier | {row.key: row for row in rows}).values()))
+    conditions = [
+        ConditionMeasurement(row.accuracy, row.standard_error, row.words, **vars(trial.condition))
+        for trial, row in zip(trials, rows, strict=True)
+    ]
     return Measurement(name, conditions)
 
 
@@ -146,7 +149,7 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
     def observe(trial: Trial) -> dict[str, float]:
         if scenes.referenced:
             with suppress(CannotRehearse):
-                return listener.observe(trial, "rehearsal", {}).features
+                return listener.observe(trial, "rehearsal", {}, posteriors=True).features
         method = "posterior" if listener.scores_frames else "cepstral"
         seen = listener.observe(trial, method, {}).features
         return {k: v for k, v in seen.items() if scenes.referenced or k not in DISTANCES}

@@ -2,132 +2,198 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from itertools import groupby
+from typing import Unpack
 
-from speechbrain_asrperf.api.extraction import phone_model_of
-from speechbrain_asrperf.api.results import Result, with_warnings
-from speechbrain_asrperf.errors import InputError, collecting_notes, listing, note
+import numpy as np
+
+from speechbrain_asrperf.api.results import Result, with_report, with_warnings
+from speechbrain_asrperf.errors import InputError, collecting_notes, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, predict
-from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.dictation import ErrorRates
 from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.files import PathLike, opened
+from speechbrain_asrperf.estimation.hearing import Hearing
+from speechbrain_asrperf.files import PathLike, paths_of
 from speechbrain_asrperf.language.perplexity import LexicalMeasures, lexical_measures
 from speechbrain_asrperf.language.text import TextSource, read_lines
-from speechbrain_asrperf.options import ModelOptions, given
+from speechbrain_asrperf.options import SoundOptions, given
 from speechbrain_asrperf.progress import progress
+from speechbrain_asrperf.tuning.comparing import CostlyWord, costly_words, interval, resampled_rates
 
 
-@dataclass(frozen=True)
-class RankedModel(LexicalMeasures, Result):
-    """One language model. Rates are percentages.
+@dataclass(frozen=True, kw_only=True)
+class RankedModel(Condition, LexicalMeasures, Result):
+    """One language model, in one condition and at one language weight. Rates are percentages.
 
     Attributes
     ----------
     word_error_rate
-        Predicted for clean speech; None without a calibration.
+        Predicted; None without a calibration for this recogniser and weight.
     approximate
         True for a binary model, which is asked about a shortlist of competitors only.
+    low, high
+        The 90% interval, over resampled text, of the figure that ranks it: `word_error_rate`, or
+        else `sawer`. The calibration's own error is not in it.
+    behind_low, behind_high, tied
+        The same for its distance behind the best, and whether that may be nothing.
     gain, improvement
         Over the base model: log₂ of the ratio of acoustic perplexities, and the fall in SAWER.
     """
 
     path: str
+    lm_weight: float
     acoustic_perplexity: float
     sawer: float
     word_error_rate: float | None
     approximate: bool
+    low: float
+    high: float
+    behind_low: float = 0.0
+    behind_high: float = 0.0
+    tied: bool = True
     gain: float | None = None
     improvement: float | None = None
+    costly_words: list[CostlyWord]
+
+    def condition(self) -> Condition:
+        return Condition(self.noise, self.snr, self.room, self.denoiser)
 
 
 @dataclass(frozen=True)
 class Ranking(Result):
-    """The result of `rank_lms`. The `models` are in order of SAWER, best first."""
+    """The result of `rank_lms`. The `models` are best first, in each weight and condition."""
 
     recogniser: str
     calibration: str | None
     models: list[RankedModel]
 
+    def groups(self) -> dict[str, list[RankedModel]]:
+        """Return each ranking under a label, which is empty for one weight in clean speech."""
+        noisy = any(model.condition() != Condition() for model in self.models)
+        weighed = len({model.lm_weight for model in self.models}) > 1
 
+        def label(model: RankedModel) -> str:
+            parts = [str(model.condition())] * noisy + [f"weight {model.lm_weight:g}"] * weighed
+            return ", ".join(parts)
+
+        return {name: list(models) for name, models in groupby(self.models, label)}
+
+
+_Judged = tuple[RankedModel, np.ndarray]
+"""A model, with the figure that ranks it on the text and on each resampling."""
+
+
+@with_report
 @with_warnings
-def rank_lms(
+def rank_lms(  # type: ignore[misc]
     lms: PathLike | Sequence[PathLike],
     text: TextSource,
     *,
     base: PathLike | None = None,
     calibration: PathLike | None = None,
-    acoustic_scale: float | None = None,
-    smoothing: float | None = None,
-    speech: Any = None,
-    **options: Unpack[ModelOptions],
+    lm_weight: float | Sequence[float] | None = None,
+    report: PathLike | None = None,
+    **options: Unpack[SoundOptions],
 ) -> Ranking:
     """Rank language models on a sample of what will be said. One is in memory at a time.
-
-    Unknown words count as errors in SAWER, so models with different vocabularies compare fairly.
 
     Parameters
     ----------
     base
         A model to report gain and improvement over. It is ranked with the others.
-    acoustic_scale, smoothing, speech
-        As in `confusions`.
+    lm_weight
+        One or several. The models are ranked at each.
+    report
+        An HTML page to write.
+    options
+        See `SoundOptions`.
     """
-    chosen = given(options, ModelOptions)
-    listed = [lms] if isinstance(lms, str | os.PathLike) else list(lms)
-    paths = list(dict.fromkeys(str(path) for path in (*listed, base) if path is not None))
-    for path in paths:  # A typing slip should not wait for the models before it.
-        with opened(path):
-            pass
+    chosen = given(options, SoundOptions)
+    paths = paths_of(lms, "language models")
+    paths = paths if base is None else paths_of([*paths, base], "")
     if not isinstance(text, str | os.PathLike):
         text = read_lines(text, "the text")[1]
     recogniser, name, fitted = setup.calibrated_recogniser(chosen, calibration)
     if recogniser is None:
         raise InputError(f"the calibration is for {name}. Pass that recogniser with --model.")
-    idle = setup.idle_listener(recogniser, chosen)
-    phone_model = phone_model_of(idle, speech, chosen)
+    hearing = Hearing(chosen, setup.idle_listener(recogniser, chosen))
+    weights = [recogniser.weights.lm_weight] if lm_weight is None else np.ravel(lm_weight).tolist()
+    if not weights or (len(weights) > 1 and "acoustic_scale" in chosen):
+        raise InputError("--lm-weight needs a number, and just one beside --acoustic-scale")
+    if len(weights) > 1:
+        note("Compare models at one weight. SAWER grows with the weight, and cannot choose it.")
+    weighted = [setup.weighted(hearing.listener, {"lm_weight": x}) for x in dict.fromkeys(weights)]
+    _ = hearing.by_condition  # Now, because its notes belong to no one model.
+    rates = fitted and ErrorRates(
+        fitted, hearing.listener, hearing.beside_clean(), "speech" not in chosen
+    )
+    predicting = [rates if rates and rates.covers(idle) else None for idle in weighted]
 
-    estimator = next(iter(fitted.choices(True, False, SAWER_ALONE)), None) if fitted else None
-    if fitted and not (estimator and recogniser.has_phone_model):
-        estimator = None
-        note(
-            "No word error rate is predicted. That takes an English recogniser, calibrated on "
-            "rows that include clean speech with four language models or more."
-        )
-
-    models = {}
-    for path in progress(paths, "Ranking"):
+    def judge(path: str) -> list[_Judged]:
         with collecting_notes() as notes:
-            listener = setup.at_task(idle, chosen | {"lm": path, "text": text})
-            assert listener.task
-            result = listener.confusability(phone_model, acoustic_scale, smoothing)
-            models[path] = RankedModel(
-                **vars(lexical_measures(listener.task)),
-                path=path,
-                acoustic_perplexity=result.acoustic_perplexity,
-                sawer=result.sawer,
-                word_error_rate=_word_error_rate(estimator, listener) if estimator else None,
-                approximate=result.approximate,
-                warnings=notes,
-            )
-    ranked = sorted(models.values(), key=lambda model: model.sawer)
-    if base is not None:
-        ranked = [_over(model, models[str(base)]) for model in ranked]
-    return Ranking(name, fitted.name if fitted and estimator else None, ranked)
+            task = setup.at_task(hearing.listener, chosen | {"lm": path, "text": text}).task
+            return [
+                judged
+                for idle, predictor in zip(weighted, predicting, strict=True)
+                for judged in _judged(path, replace(idle, task=task), hearing, predictor, notes)
+            ]
+
+    models = [
+        model
+        for group in zip(*map(judge, progress(paths, "Ranking")), strict=True)
+        for model in _ranked(group, None if base is None else group[paths.index(str(base))][0])
+    ]
+    predicted = any(model.word_error_rate is not None for model in models)
+    return Ranking(name, fitted.name if fitted and predicted else None, models)
 
 
-def _word_error_rate(estimator: AccuracyEstimator, listener: Listener) -> float:
-    prediction = predict(estimator, listener.task_features(estimator.inputs) | {"narrowband": 0.0})
-    if prediction.outside:
-        note(
-            "The predicted word error rate is rough: "
-            f"the calibration was not fitted on such {listing(prediction.outside)}."
+def _judged(
+    path: str, listener: Listener, hearing: Hearing, rates: ErrorRates | None, notes: list[str]
+) -> Iterator[_Judged]:
+    """Judge one model, at one weight, in each condition."""
+    task, weights = listener.task, listener.weights
+    assert task and weights
+    lexical, shares = lexical_measures(task), {}
+    if rates:
+        right = listener.confusability(listener.phone_model).right
+        accuracy = rates.clean(listener, resampled_rates(task, right, listener.seed))
+        shares = rates.shares(listener)
+    scale, smoothing = (hearing.options.get(name) for name in ("acoustic_scale", "smoothing"))
+    for condition, sounds in hearing.by_condition.items():
+        heard = listener.confusability(sounds, scale, smoothing)
+        if condition in shares:
+            figures = 100 - shares[condition] * accuracy
+        else:
+            figures = resampled_rates(task, heard.right, listener.seed)["sawer"]
+        low, high = interval(figures)
+        model = RankedModel(
+            **vars(lexical),
+            **vars(condition),
+            path=path,
+            lm_weight=weights.lm_weight,
+            acoustic_perplexity=heard.acoustic_perplexity,
+            sawer=heard.sawer,
+            word_error_rate=float(figures[0]) if condition in shares else None,
+            approximate=heard.approximate,
+            low=low,
+            high=high,
+            costly_words=costly_words(task, heard.right),
+            warnings=notes,
         )
-    return 100 - prediction.accuracy
+        yield model, figures
 
 
-def _over(model: RankedModel, base: RankedModel) -> RankedModel:
-    gain = math.log2(base.acoustic_perplexity / model.acoustic_perplexity)
-    return replace(model, gain=gain, improvement=base.sawer - model.sawer)
+def _ranked(group: Sequence[_Judged], base: RankedModel | None) -> list[RankedModel]:
+    ordered = sorted(group, key=lambda judged: (judged[1][0], judged[0].sawer))
+    models = []
+    for model, figures in ordered:
+        low, high = interval(figures - ordered[0][1])
+        model = replace(model, behind_low=low, behind_high=high, tied=low <= 1e-9)
+        if base is not None:
+            gain = math.log2(base.acoustic_perplexity / model.acoustic_perplexity)
+            model = replace(model, gain=gain, improvement=base.sawer - model.sawer)
+        models.append(model)
+    return models

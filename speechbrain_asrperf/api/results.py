@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from speechbrain_asrperf.errors import collecting_notes
+from speechbrain_asrperf.files import check_output
+from speechbrain_asrperf.ranks import writes_files
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,23 @@ def with_warnings(function: Callable[P, R]) -> Callable[P, R]:
         with collecting_notes() as notes:
             result = function(*arguments, **options)
         result.warnings.extend(notes)
+        return result
+
+    return wrapper
+
+
+def with_report(function: Callable[P, R]) -> Callable[P, R]:
+    """Write a result's page to the file that the keyword ``report`` names, if any."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: P.args, **options: P.kwargs) -> R:
+        path: Any = options.pop("report", None)
+        check_output(path, [*arguments, *options.values()])
+        result = function(*arguments, **options)
+        if path is not None and writes_files():
+            from speechbrain_asrperf.report.page import write_report  # Matplotlib is slow to load.
+
+            write_report(result, path)
         return result
 
     return wrapper

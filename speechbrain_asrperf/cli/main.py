@@ -5,23 +5,31 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 
 import speechbrain_asrperf
 from speechbrain_asrperf.cli.parser import parse
-from speechbrain_asrperf.cli.views import VIEWS, printable
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.progress import show_progress
+from speechbrain_asrperf.ranks import is_first_rank, sharding
+from speechbrain_asrperf.report.text import as_text, printable
+from speechbrain_asrperf.report.views import view, warnings_of
+
+SHARDED = ("estimate", "measure", "confusions")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status: 2 for bad input."""
+    """Run a command, and return its exit status: 1 if it fails its check, and 2 for bad input."""
     gc.set_threshold(200_000)  # Imports and lexicons make millions of objects, but no garbage.
-    showing = show_progress.set(True)
+    speaks = is_first_rank()
+    showing = show_progress.set(speaks)
     try:
         options = parse(arguments)
         command, as_json = options.pop("command"), options.pop("json", False)
-        with redirect_stdout(sys.stderr):  # Some models print as they load.
+        if not (speaks or command in SHARDED):
+            return 0
+        # Some models print as they load.
+        with redirect_stdout(sys.stderr), sharding() if command in SHARDED else nullcontext():
             result = getattr(speechbrain_asrperf, command.replace("-", "_"))(**options)
     except InputError as error:
         print(printable(f"asrperf: error: {error}"), file=sys.stderr)
@@ -30,17 +38,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     finally:
         show_progress.reset(showing)
+    if not speaks:
+        return 0
 
-    by_model = [f"{m.path}: {text}" for m in getattr(result, "models", []) for text in m.warnings]
-    for warning in result.warnings + by_model:
+    for warning in warnings_of(result):
         print(printable(f"asrperf: warning: {warning}"), file=sys.stderr)
     try:
-        text = (
-            json.dumps(result, default=vars, indent=1)
-            if as_json
-            else "\n".join(VIEWS[command](result))
-        )
-        print(printable(text) if not as_json else text, flush=True)
+        text = json.dumps(result, default=vars, indent=1) if as_json else as_text(view(result))
+        print(text if as_json else printable(text), flush=True)
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+    return int(getattr(result, "passed", None) is False)

@@ -8,6 +8,12 @@ from typing import Any, NoReturn
 
 from speechbrain_asrperf.errors import InputError
 
+_SAMPLE = {
+    "required": True,
+    "metavar": "FILE",
+    "help": "a sample of what is said, a sentence a line",
+}
+
 
 class _Parser(argparse.ArgumentParser):
     """Leaves out options that were not given, so that the functions' own defaults apply."""
@@ -44,6 +50,13 @@ def _add_task(command: argparse.ArgumentParser) -> None:
     add("--text", metavar="FILE", help="a sample of what is said, one sentence or entry a line")
 
 
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(item) for item in _items(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of numbers, like 5,6.5") from None
+
+
 def _add_model(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("recogniser (default: pocketsphinx's en-us)").add_argument
     add(
@@ -53,13 +66,16 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     )
     add("--lexicon", metavar="FILE", help="pronunciations that add to, or replace, the model's")
     add("--language", metavar="CODE", help="the model's language, if its units mislead")
-    add("--lm-weight", type=float, metavar="X", help="default: the recogniser's own")
+    if command.prog.endswith("rank-lms"):
+        add("--lm-weight", action="extend", type=_numbers, metavar="5,8", help="one or several")
+    else:
+        add("--lm-weight", type=float, metavar="X", help="default: the recogniser's own")
     add("--word-bonus", type=float, metavar="NATS", help="default: the recogniser's own")
     add("--data-root", metavar="DIR", help="what $data_root stands for in manifests")
     add("--device", help="where to compute (default: cpu)")
 
 
-def _add_audio(command: argparse.ArgumentParser) -> None:
+def _add_sweep(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("conditions to simulate: every combination").add_argument
     add(
         "--noise",
@@ -83,7 +99,12 @@ def _add_audio(command: argparse.ArgumentParser) -> None:
         help="none, subtraction, wiener, mmse, afe, splice, or a SpeechBrain enhancement model",
     )
     add("--speech", metavar="PATH", help="clean speech: a folder or manifest (default: built-in)")
-    add("--choose", type=int, metavar="N", help="keep the N most varied, to calibrate on")
+
+
+def _add_audio(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--choose", type=int, metavar="N", help="keep the N most varied conditions"
+    )
     add = command.add_argument_group("or audio that exists").add_argument
     add("--clean", metavar="DIR")
     add("--noisy", metavar="DIR", help="matched with --clean by name; alone, field recordings")
@@ -100,7 +121,11 @@ def _add_confusability(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("confusability").add_argument
     add("--acoustic-scale", type=float, metavar="X", help="default: the recogniser's own")
     add("--smoothing", type=float, metavar="X", help="the floor in the sum over competitors")
-    add("--speech", metavar="PATH", help="transcribed speech to estimate the phone model from")
+    add("--edit-costs", metavar="FILE", help="compare by edit distance: a table, or 'model'")
+
+
+def _add_report(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--report", metavar="FILE.html", help="write a page with a plot")
 
 
 def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
@@ -119,8 +144,11 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
             add_group(new)
         return new.add_argument
 
-    everything = _add_task, _add_audio, _add_model
-    add = command("estimate", "How accurate will it be? With no option, an example.", *everything)
+    everything = _add_task, _add_sweep, _add_audio, _add_model
+    sounds = _add_model, _add_sweep, _add_confusability
+    add = command(
+        "estimate", "How accurate will it be? With no option, an example.", *everything, _add_report
+    )
     methods = "rehearsal", "cepstral", "posterior"
     add("--method", choices=methods, help="default: the better that inputs allow")
     add("--calibration", metavar="FILE", help="default: the built-in one for the recogniser")
@@ -142,7 +170,9 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     add("--recogniser", metavar="NAME", help="what made the hypotheses")
     add("--out", metavar="ROWS.csv", help="add rows for `calibrate` here, and resume from them")
 
-    add = command("calibrate", "Fit estimators to the rows that `measure` saved.", *everything)
+    add = command(
+        "calibrate", "Fit estimators to the rows that `measure` saved.", *everything, _add_report
+    )
     add("rows", nargs="+", metavar="ROWS", help="with --choose, new rows go into the first")
     add("--out", required=True, metavar="FILE")
     add("--form", help="such as 'article' (default: the best by cross-validation)")
@@ -153,18 +183,41 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
         "confusions",
         "Which entries will be mistaken for which?",
         _add_task,
-        _add_model,
-        _add_confusability,
+        *sounds,
+        _add_report,
     )
     add("--top", type=int, metavar="K", help="confusions for each entry (default: 3)")
+    add("--against", metavar="FILE", help="outside words or sentences, for false accepts")
+    add("--fail-above", type=float, metavar="P", help="exit with 1 if a probability exceeds this")
 
-    add = command(
-        "rank-lms", "Which language model will decode best?", _add_model, _add_confusability
-    )
+    add = command("choose-wording", "Which wording of each command is confused least?", *sounds)
+    add("--words", required=True, metavar="FILE", help="a command a line: lights on | illuminate")
+    add("--out", metavar="FILE", help="write the chosen list")
+
+    add = command("wake-words", "Which wake word will everyday speech set off least?", *sounds)
+    add("--words", required=True, metavar="FILE", help="the candidates, one a line")
+    add("--text", **_SAMPLE)
+    add("--top", type=int, metavar="K", help="triggers for each candidate (default: 5)")
+
+    add = command("rank-lms", "Which language model will decode best?", *sounds, _add_report)
     add("lms", nargs="+", metavar="LM")
-    add("--text", required=True, metavar="FILE", help="a sample of what is said, a sentence a line")
+    add("--text", **_SAMPLE)
     add("--base", metavar="LM", help="add gain and improvement over this model")
     add("--calibration", metavar="FILE", help="for the predicted word error rate")
+
+    add = command("tune-lm", "Mix and train language models to be heard right.", *sounds)
+    add("lms", nargs="+", metavar="LM")
+    add("--text", **_SAMPLE)
+    add("--out", required=True, metavar="ARPA")
+    add("--objective", choices=("acoustic-perplexity", "sawer"), help="default: the first")
+    add("--penalty", type=float, metavar="X", help="on the divergence from the starting model")
+
+    add = command("grow-vocab", "Which words are worth adding, in order?", *sounds)
+    add("--lm", required=True, metavar="ARPA")
+    add("--text", **_SAMPLE)
+    add("--candidates", metavar="FILE", help="default: the text's unknown words")
+    add("--add", type=int, metavar="N", help="the most words to add (default: all that help)")
+    add("--out", metavar="ARPA", help="write the new model")
 
     add = command("extract", "Save a recogniser's phone model.", _add_model)
     add("--out", required=True, metavar="FILE")

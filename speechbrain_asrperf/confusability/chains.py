@@ -8,8 +8,10 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.errors import InputError
 
+Pronunciations = Sequence[Sequence[str]]
 MAX_PHONES = 400
 NEVER = -1e30
 """The logarithm of zero. Unlike −∞ it leaves gradients finite."""
@@ -43,16 +45,25 @@ class Chains:
         return Chains(states, lengths, arcs[0], arcs[1], arcs[2], self.leave[chosen])
 
 
-def string_chains(model: PhoneModel, pronunciations: Sequence[Sequence[str]]) -> Chains:
-    """String phone HMMs into words, with a CTC model's blank between the phones."""
-    topology, device = model.topology, model.stay.device
+def number_phones(
+    topology: Topology, pronunciations: Pronunciations
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the phones' numbers ``(words, phones)``, padded with 0, and the words' lengths."""
     numbers = [topology.numbers(phones) for phones in pronunciations]
     counts = np.fromiter(map(len, numbers), np.int64, len(numbers))
     if counts.max() > MAX_PHONES:
         raise InputError(f"an entry has {counts.max()} phones; the limit is {MAX_PHONES}")
     padded = np.zeros((len(numbers), counts.max()), np.int64)
     padded[np.arange(counts.max()) < counts[:, None]] = list(chain.from_iterable(numbers))
-    phones, lengths = torch.from_numpy(padded).to(device), torch.from_numpy(counts).to(device)
+    return padded, counts
+
+
+def string_chains(model: PhoneModel, pronunciations: Pronunciations) -> Chains:
+    """String phone HMMs into words, with a CTC model's blank between the phones."""
+    topology, device = model.topology, model.stay.device
+    phones, lengths = (
+        torch.from_numpy(x).to(device) for x in number_phones(topology, pronunciations)
+    )
 
     if topology.blank is None:
         inner = torch.arange(topology.states, device=device)

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+import torch
 
+from speechbrain_asrperf.confusability.simd import in_threads
 from speechbrain_asrperf.language.binary import BinaryModel
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task
 
+COMPILED_DEVICES: tuple[str, ...] = ("cpu",)
 SHORTLIST = 100
 """How many competitors of each word a binary model is asked about."""
 
@@ -60,6 +63,7 @@ class Competition:
     def __init__(self, task: Task, smoothing: float) -> None:
         self._smoothing, model = smoothing, task.model
         self._tokens = _Tokens(task.numbers, np.exp(task.log_probs), task.weights)
+        self._moved: dict[torch.device, list[torch.Tensor]] = {}
         if isinstance(model, BackoffModel):
             self._binary = None
             self._unigrams = np.exp(model.levels[0].log_prob)
@@ -68,20 +72,62 @@ class Competition:
             self._binary = model, model.histories(task.sentences)
             self._unigrams = np.exp(model.after((), range(len(model.words))))
 
-    def __call__(self, c: np.ndarray, tokens: Sequence[np.ndarray], top: int = 0) -> Outcome:
+    def __call__(self, c: torch.Tensor, tokens: Sequence[np.ndarray], top: int = 0) -> Outcome:
         """Judge the rows of `c` ``(spoken, vocabulary)``; ``tokens[row]`` are a row's tokens."""
         starts, flat = np.cumsum([0, *map(len, tokens)]), np.concatenate(tokens)
         shape = len(c), min(top, c.shape[1])
+        if self._binary is None and c.device.type not in COMPILED_DEVICES:
+            return self._sum_in_torch(c, np.diff(starts), flat, shape[1])
         out = np.empty(len(flat)), np.zeros(shape, np.int64), np.zeros(shape)
         if self._binary is None:
-            known = self._tokens, self._unigrams, self._histories, self._smoothing
-            _sum_exactly(c, starts, flat, *known, *out)
+            # As one run of memory, so that the function is compiled once, with or without gaps.
+            run = c.as_strided([(len(c) - 1) * c.stride(0) + c.shape[1]], [1]).numpy()
+            known = run, c.stride(0), starts, flat, self._tokens, self._unigrams, self._histories
+            in_threads(
+                lambda rows: _sum_exactly(rows, *known, self._smoothing, *out), np.arange(len(c))
+            )
         else:
             for row, some in enumerate(tokens):
                 right = out[0][starts[row] : starts[row + 1]]
-                heard = self._sum_shortlist(*self._binary, c[row], some, right)
+                heard = self._sum_shortlist(*self._binary, c[row].numpy(force=True), some, right)
                 _keep_best(heard, self._tokens.word[some[0]], out[1][row], out[2][row])
         return Outcome(*out)
+
+    def _sum_in_torch(
+        self, c: torch.Tensor, counts: np.ndarray, chosen: np.ndarray, top: int
+    ) -> Outcome:
+        """As `_sum_exactly`, on the device of `c`."""
+        if c.device not in self._moved:
+            arrays = *self._tokens, *self._histories, self._unigrams
+            self._moved[c.device] = [torch.as_tensor(x, device=c.device) for x in arrays]
+        *by_token, successors, corrections, unigrams = self._moved[c.device]
+        word, own, weight, backoff, first, last = (x[chosen] for x in by_token)
+        row = torch.repeat_interleave(torch.as_tensor(counts, device=c.device))
+        total, orders = (c.double() @ unigrams)[row], []
+        for order in range(backoff.shape[1]):
+            # A word that is said twice after one history is summed once.
+            spans = torch.stack([row, first[:, order], last[:, order]], 1)
+            spans, span_of_token = spans.unique(dim=0, return_inverse=True)
+            sizes = spans[:, 2] - spans[:, 1]
+            span = torch.repeat_interleave(sizes)
+            gram = torch.arange(len(span), device=c.device) + (spans[:, 2] - sizes.cumsum(0))[span]
+            cells = spans[span, 0], successors[gram].long()
+            sums = total.new_zeros(len(spans)).index_add_(0, span, c[cells] * corrections[gram])
+            total = total * backoff[:, order] + sums[span_of_token]
+            orders.append((span_of_token, span, cells, corrections[gram], backoff[:, order]))
+        total = total.maximum(own) + self._smoothing
+
+        heard, by_row = total.new_zeros(c.shape), total.new_zeros(len(c))
+        if top:
+            share = weight / total / by_row.index_add(0, row, weight.double())[row]
+            for span_of_token, span, cells, correction, backed_off in reversed(orders):
+                shares = torch.zeros_like(share).index_add_(0, span_of_token, share)
+                heard.index_put_(cells, shares[span] * correction, accumulate=True)
+                share = share * backed_off
+            heard = heard.addr_(by_row.index_add(0, row, share), unigrams).mul_(c)
+            heard[row, word] = 0
+        chances, rivals = heard.topk(top)
+        return Outcome(*(x.numpy(force=True) for x in (own / total, rivals, chances)))
 
     def _sum_shortlist(
         self,
@@ -126,7 +172,9 @@ def _locate(model: BackoffModel, windows: np.ndarray) -> _Histories:
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def _sum_exactly(
+    rows: np.ndarray,
     c: np.ndarray,
+    stride: int,
     starts: np.ndarray,
     chosen: np.ndarray,
     tokens: _Tokens,
@@ -140,16 +188,22 @@ def _sum_exactly(
     """A history's sum is the shorter history's, backed off, and corrected for its successors."""
     backoff, first, last, successors, corrections = histories
     heard = np.empty(len(unigrams))
-    for row, confusion in enumerate(c):
-        unigram_sum = 0.0
+    for row in rows:
+        confusion, unigram_sum = c[row * stride :], 0.0
         for word in range(len(unigrams)):
             unigram_sum += confusion[word] * unigrams[word]
+        sums = {(0, 0): 0.0}
         for at in range(starts[row], starts[row + 1]):
             token, total = chosen[at], unigram_sum
             for order in range(backoff.shape[1]):
                 total *= backoff[token, order]
-                for gram in range(first[token, order], last[token, order]):
-                    total += confusion[successors[gram]] * corrections[gram]
+                span = first[token, order], last[token, order]
+                if span not in sums:  # A word often follows one history many times.
+                    part = 0.0
+                    for gram in range(np.uint64(span[0]), np.uint64(span[1])):
+                        part += confusion[np.uint32(successors[gram])] * corrections[gram]
+                    sums[span] = part
+                total += sums[span]
             own = tokens.probability[token]
             right[at] = own / (max(total, own) + smoothing)
         if not rivals.shape[1]:

@@ -13,7 +13,7 @@ import torch
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability import layout
-from speechbrain_asrperf.confusability.chains import NEVER, string_chains
+from speechbrain_asrperf.confusability.chains import NEVER, Pronunciations, string_chains
 from speechbrain_asrperf.confusability.kernel import Trie
 from speechbrain_asrperf.confusability.simd import (
     BYTES,
@@ -24,8 +24,8 @@ from speechbrain_asrperf.confusability.simd import (
     maximum,
     splat,
     store,
+    transpose,
 )
-from speechbrain_asrperf.confusability.solver import Pronunciations
 
 LANES = BYTES // 4
 _NEVER = np.float32(NEVER)
@@ -129,8 +129,4 @@ def _solve(
             for row in range(rows):
                 best = maximum(best, load(stack, (length + 1) * rows + row) + load(tail, row))
             store(results, columns[word], best)
-
-        for first in range(0, len(columns), 128):
-            for lane, utterance in enumerate(group):
-                for word in range(first, min(first + 128, len(columns))):
-                    out[utterance, word] = results[word * LANES + lane]
+        transpose(results, group, out)

@@ -24,6 +24,8 @@ from speechbrain_asrperf.confusability.simd import (
     compiled,
     inlined,
     load,
+    load_doubles,
+    prefetch,
     splat,
     store,
 )
@@ -31,8 +33,9 @@ from speechbrain_asrperf.confusability.simd import (
 LANES = BYTES // 8
 _HALF_SHIFT = 450
 _START = 2.0**_HALF_SHIFT
-_LEAST, _MOST = 2.0**-400, 2.0**1020
-LEAST_LOG = math.log(_LEAST) - 2 * _HALF_SHIFT * math.log(2)
+WHOLE_START = _START**2
+LEAST, _MOST = 2.0**-400, 2.0**1020
+LEAST_LOG = math.log(LEAST) - math.log(WHOLE_START)
 _LN_2 = math.log(2)
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
@@ -78,10 +81,30 @@ def _column(
     left_at = (depth + 1) * rows
     up, diagonal = splat(0.0), splat(0.0 if depth else _START)
     for row in range(rows):
-        weight, left = load(table, at + row * stride), load(stack, left_at + row)
+        weight, left = load_doubles(table, at + row * stride), load(stack, left_at + row)
         up = weight * up + weight * (left + diagonal)  # One FMA between a row and the next.
         store(stack, left_at + rows + row, up)
         diagonal = left
+
+
+@inlined
+def _three_columns(
+    stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int, stride: int
+) -> None:
+    """As `_column`, for a phone's three states. The first two never leave the registers."""
+    left_at, apart = (depth + 1) * rows, stride * rows
+    first = second = third = splat(0.0)
+    diagonal = splat(0.0 if depth else _START)
+    for row in range(rows):
+        here, left = at + row * stride, load(stack, left_at + row)
+        weight = load_doubles(table, here)
+        new_first = weight * first + weight * (left + diagonal)
+        weight = load_doubles(table, here + apart)
+        new_second = weight * second + weight * (first + new_first)
+        weight = load_doubles(table, here + 2 * apart)
+        third = weight * third + weight * (second + new_second)
+        store(stack, left_at + 3 * rows + row, third)
+        first, second, diagonal = new_first, new_second, left
 
 
 @inlined
@@ -99,13 +122,13 @@ def _column_with_skips(
     two_above, above = splat(0.0), splat(0.0 if depth else _START)
     for row in range(rows):
         left = load(stack, left_at + row) + heard_skip * load(stack, left_at - rows + row)
-        value = load(table, at + row) * (left + load(skips, row) * two_above + above)
+        value = load_doubles(table, at + row) * (left + load(skips, row) * two_above + above)
         store(stack, left_at + rows + row, value)
         two_above, above = above, left + value
 
 
 @inlined
-def _log(value: float) -> float:
+def shifted_log(value: float) -> float:
     """Return log(value) less the starting shift, to 1e-12, in a form that LLVM vectorises."""
     bits = np.float64(value).view(np.int64)
     exponent = np.int32((bits - _ROOT_HALF_BITS) >> 32) >> 20
@@ -114,7 +137,7 @@ def _log(value: float) -> float:
     y = z * z
     series = 2 + y * (2 / 3 + y * (2 / 5 + y * (2 / 7 + y * (2 / 9 + y * (2 / 11 + y * (2 / 13))))))
     log = z * series + np.int32(exponent - 2 * _HALF_SHIFT) * _LN_2
-    return -np.inf if value < _LEAST else log if value <= _MOST else np.nan
+    return -np.inf if value < LEAST else log if value <= _MOST else np.nan
 
 
 @compiled
@@ -124,6 +147,7 @@ def solve(
     groups: np.ndarray,
     heard: Heard,
     ctc: bool,
+    step: int,
     out: np.ndarray,
     column: int,
 ) -> None:
@@ -135,11 +159,13 @@ def solve(
         T for every spoken state and each heard state that the tries use.
     groups
         ``(groups, LANES)``: numbers of spoken words. Those in a group have one length.
+    step
+        3 if the heard words are made of whole threes of states and have no skips, or else 1.
     """
     beginnings, endings = heard.beginnings, heard.endings
     words, heard_states = len(heard.column_of), weights.shape[1]
     most = spoken.lengths[groups[:, 0]].max()
-    table, skips = allocate(heard_states * most, np.float64), allocate(most, np.float64)
+    table, skips = allocate(heard_states * most, weights.dtype), allocate(most, np.float64)
     stack = allocate((beginnings.lengths.max() + endings.lengths.max() + 2) * most, np.float64)
     tails, results = allocate(len(endings.lengths) * most, np.float64), allocate(words, np.float64)
     for group in groups:
@@ -154,34 +180,42 @@ def solve(
 
         node = 0
         for ending, length in enumerate(endings.lengths):
-            for depth in range(endings.shared[ending], length):
-                _column(stack, depth, rows, table, (endings.states[node] + 1) * rows - 1, -1)
-                node += 1
+            for depth in range(endings.shared[ending], length, step):
+                at = (endings.states[node] + 1) * rows - 1
+                if step == 3:
+                    _three_columns(stack, depth, rows, table, at, -1)
+                else:
+                    _column(stack, depth, rows, table, at, -1)
+                node += step
             for row in range(rows):
                 store(tails, ending * rows + row, load(stack, (length + 2) * rows - 1 - row))
 
         node = 0
         for word, length in enumerate(beginnings.lengths):
-            for depth in range(beginnings.shared[word], length):
+            for depth in range(beginnings.shared[word], length, step):
                 at = beginnings.states[node] * rows
                 if ctc:
                     _column_with_skips(stack, depth, rows, table, at, beginnings.skips[node], skips)
+                elif step == 3:
+                    _three_columns(stack, depth, rows, table, at, 1)
                 else:
                     _column(stack, depth, rows, table, at, 1)
-                node += 1
+                node += step
             last, ending = (length + 1) * rows, heard.ending_of[word]
             if ending < 0:
                 total = load(stack, last + rows - 1) * splat(_START)
             else:
                 total, above = splat(0.0), splat(0.0)
+                later = max(heard.ending_of[min(word + 2, words - 1)], 0) * rows
                 for row in range(rows):
+                    prefetch(tails, later + row)
                     here = load(stack, last + row)
                     total = total + (here + above) * load(tails, ending * rows + row)
                     above = here
             store(results, heard.column_of[word], total)
 
         for at in range(len(results)):
-            results[at] = _log(results[at])
+            results[at] = shifted_log(results[at])
         for first in range(0, words, 128):  # In tiles, which stay in the cache while transposed.
             tile, offsets = results[first * LANES :], heard.offsets[first : first + 128]
             for lane, word in enumerate(group):

@@ -1,4 +1,4 @@
-"""Laying words out for the CPU kernel."""
+"""Laying words out for the kernels."""
 
 import numpy as np
 import torch
@@ -9,24 +9,37 @@ from speechbrain_asrperf.confusability.kernel import LANES, Heard, Spoken, Trie
 
 _LONGEST_ENDING = 4  # In phones.
 _LEAST_SHARERS = 3
-_MOST_ENDINGS = 2000  # Of each length. They are kept in memory for every group of spoken words.
+_MOST_ENDINGS = 400  # Of each length. More would push one another out of the cache.
+
+
+def loop_weights(model: PhoneModel, heard: np.ndarray | slice = np.s_[:]) -> torch.Tensor:
+    """Return the kernels' T in float64, for all spoken states and the `heard` ones."""
+    stay = model.stay.detach().flatten()
+    loop = model.log_kappa.detach()[:, heard].double().exp() * stay[:, None] * stay[heard]
+    return loop / (1 - loop)
+
+
+def folded_arcs(chains: Chains) -> tuple[torch.Tensor, torch.Tensor]:
+    """Fold a chain's transitions into a weight for each skip arc, and one offset."""
+    inside = torch.arange(chains.states.shape[1]).to(chains.lengths) < chains.lengths[:, None]
+    offsets = (chains.step - chains.stay).where(inside, 0).sum(1) + chains.leave
+    skips = (chains.skip - chains.step + (chains.stay - chains.step).roll(1, 1)).exp()
+    return skips, offsets
 
 
 def lay_out_spoken(chains: Chains) -> Spoken:
-    """Fold a chain's transitions into one offset, and a weight for each skip arc."""
-    inside = torch.arange(chains.states.shape[1]) < chains.lengths[:, None]
-    offsets = (chains.step - chains.stay).where(inside, 0).sum(1) + chains.leave
-    skips = (chains.skip - chains.step + (chains.stay - chains.step).roll(1, 1)).exp()
+    """Return words as the kernels take spoken ones."""
+    skips, offsets = folded_arcs(chains)
     return Spoken(
         *(x.contiguous().numpy() for x in (chains.states, skips, chains.lengths, offsets))
     )
 
 
-def lane_groups(lengths: np.ndarray) -> np.ndarray:
-    """Share words into groups of `LANES` with one length. A short group repeats its last word."""
+def lane_groups(lengths: np.ndarray, lanes: int = LANES) -> np.ndarray:
+    """Share words into groups of `lanes` with one length. A short group repeats its last word."""
     alike = (np.flatnonzero(lengths == length) for length in np.unique(lengths))
-    padded = [np.pad(words, (0, -len(words) % LANES), "edge") for words in alike]
-    return np.concatenate(padded).reshape(-1, LANES)
+    padded = [np.pad(words, (0, -len(words) % lanes), "edge") for words in alike]
+    return np.concatenate(padded).reshape(-1, lanes)
 
 
 def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]:
@@ -36,8 +49,9 @@ def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]
     renumber = np.zeros(used[-1] + 1, np.int16)
     renumber[used] = np.arange(len(used))
     states = renumber[states]
-    stay = model.stay.detach().flatten()
-    loop = model.log_kappa.detach()[:, used].double().exp() * stay[:, None] * stay[used]
+    weights = loop_weights(model, used)
+    if model.log_kappa.dtype == torch.float32 and not ((weights > 0) & (weights < 1e-37)).any():
+        weights = weights.float()
 
     per_phone = model.topology.states
     position = lengths[:, None] - 1 - np.arange(_LONGEST_ENDING * per_phone)
@@ -50,7 +64,7 @@ def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]
     endings, ending_order = build_trie(backwards[examples], cut[examples])
     beginnings, order = build_trie(states, lengths - cut, skips)
     ending_of = np.where(cut > 0, ending_order.argsort()[ending], -1)[order]
-    return (loop / (1 - loop)).numpy(), Heard(beginnings, endings, ending_of, order, offsets)
+    return weights.numpy(), Heard(beginnings, endings, ending_of, order, offsets)
 
 
 def _shared_endings(backwards: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

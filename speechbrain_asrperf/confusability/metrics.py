@@ -1,24 +1,25 @@
 """Acoustic perplexity and the synthetic acoustic word error rate, SAWER."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
-from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability.competition import Competition, Outcome
-from speechbrain_asrperf.confusability.solver import Solver
+from speechbrain_asrperf.confusability.solver import Sounds, solver_for
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.binary import BinaryModel
 from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.progress import progress
+from speechbrain_asrperf.ranks import shared_out
 
 NGRAM_SMOOTHING = 1e-6
 MAX_TOP = 1000
-CELLS_AT_ONCE = 4_000_000
+CELLS_AT_ONCE = 8_000_000
 """Pairs of words held in memory. A block has at least 64 spoken words, to fill the lanes."""
 
 
@@ -56,36 +57,62 @@ class Confusability:
     pairs: list[Confusion]
 
 
-def default_smoothing(task: Task) -> float:
+def sawer_parts(words: Any, known: Any, right: Any) -> dict[str, Any]:
+    """Return SAWER, that of the words that can be recognised, and the share of the others.
+
+    The arguments are counts of words, and the sum of their P. The results are percentages.
+    """
+    return {
+        "sawer": 100 * (1 - right / words),
+        "known_sawer": 100 * (1 - right / np.maximum(known, 1e-9)),
+        "unknown_rate": 100 * (1 - known / words),
+    }
+
+
+def smoothing_for(task: Task, given: float | None = None) -> float:
     """Return the floor ε. A list has none, because the decoder must choose one of its entries."""
-    return 0.0 if task.isolated else NGRAM_SMOOTHING
+    if given is not None and not 0 <= given < math.inf:
+        raise InputError(f"the smoothing must not be negative, as {given:g} is")
+    return given if given is not None else 0.0 if task.isolated else NGRAM_SMOOTHING
+
+
+def check_scale(scale: float) -> None:
+    """Refuse an exponent γ that is not a positive number."""
+    if not 0 < scale < math.inf:
+        raise InputError(f"the acoustic scale must be positive, not {scale:g}")
+
+
+def check_top(top: int) -> None:
+    """Refuse a number of results for each entry that is out of bounds."""
+    if not 0 <= top <= MAX_TOP:
+        raise InputError(f"--top must lie between 0 and {MAX_TOP}")
 
 
 def confusability(
-    model: PhoneModel,
+    model: Sounds,
     task: Task,
     vocabulary: Vocabulary,
     scale: float,
     smoothing: float | None = None,
     top: int = 0,
+    shared: bool = False,
 ) -> Confusability:
     """Judge each word w, said after history h, by P = p(w|h) / (Σ_x c(w, x)·p(x|h) + smoothing).
 
     c(w, x) = (ξ(w, x) / ξ(w, w))^scale, with the best heard pronunciation, averaged over the spoken
-    ones. `top` confusions are kept for each word.
+    ones. `top` confusions are kept for each word. If `shared`, `ranks` may share the work.
     """
-    smoothing = default_smoothing(task) if smoothing is None else smoothing
-    if not (0 < scale < math.inf and 0 <= smoothing < math.inf and 0 <= top <= MAX_TOP):
-        raise InputError(
-            "the acoustic scale must be positive, the smoothing not negative, "
-            f"and --top between 0 and {MAX_TOP}"
-        )
-    competition = Competition(task, smoothing)
+    competition = Competition(task, smoothing_for(task, smoothing))
+    rows_of = ConfusionRows(model, vocabulary, scale)
+
+    def judge(words: list[int]) -> Outcome:
+        return competition(rows_of(words), [vocabulary.said[word] for word in words], top)
+
+    blocks, label = rows_of.blocks(vocabulary.said), "Comparing words"
+    outcomes = shared_out(judge, blocks, label) if shared else map(judge, progress(blocks, label))
     right, pairs = np.where(task.is_word, 0.0, np.nan), []
-    for words, c in _confusion_blocks(model, vocabulary, scale):
-        tokens = [vocabulary.said[word] for word in words]
-        outcome = competition(c.numpy(force=True), tokens, top)
-        right[np.concatenate(tokens)] = outcome.right
+    for words, outcome in zip(blocks, outcomes, strict=True):
+        right[np.concatenate([vocabulary.said[word] for word in words])] = outcome.right
         pairs += named_pairs(vocabulary.words, words, outcome)
     known = np.concatenate(list(vocabulary.said.values()))
     log_right = np.log(right[known].clip(min=1e-300))
@@ -109,22 +136,33 @@ def named_pairs(names: Sequence[str], spoken: Sequence[int], outcome: Outcome) -
     ]
 
 
-@torch.no_grad()
-def _confusion_blocks(
-    model: PhoneModel, vocabulary: Vocabulary, scale: float
-) -> Iterator[tuple[list[int], torch.Tensor]]:
-    """Yield some of the words said, and their rows of c."""
-    solve, variants = Solver(model, vocabulary.heard), vocabulary.variants
-    said = sorted(vocabulary.said, key=lambda word: len(variants[word][0]))
-    size = max(64, CELLS_AT_ONCE // len(vocabulary.heard))
-    for first in progress(range(0, len(said), size), "Comparing words"):
-        words = said[first : first + size]
+class ConfusionRows:
+    """Makes the rows of c for the words that are said, a block at a time."""
+
+    def __init__(self, model: Sounds, vocabulary: Vocabulary, scale: float) -> None:
+        self._vocabulary, self._scale = vocabulary, scale
+        with torch.no_grad():
+            self._solve = solver_for(model, vocabulary.heard)
+
+    def blocks(self, words: Iterable[int]) -> list[list[int]]:
+        """Cut word numbers into blocks of like length."""
+        variants = self._vocabulary.variants
+        ordered = sorted(words, key=lambda word: len(variants[word][0]))
+        size = max(64, CELLS_AT_ONCE // len(self._vocabulary.heard) // 32 * 32)
+        return [ordered[first : first + size] for first in range(0, len(ordered), size)]
+
+    @torch.no_grad()
+    def __call__(self, words: list[int]) -> torch.Tensor:
+        """Return c ``(words, vocabulary)``."""
+        variants = self._vocabulary.variants
         others = [(row, v) for row, word in enumerate(words) for v in variants[word][1:]]
         spoken = [variants[word][0] for word in words] + [variant for _, variant in others]
         rows = [row for row, _ in others]
         # A word's own log ξ is above −5 a phone, and a c below e^−40 counts for nothing.
-        log_xi = solve(spoken, floor=-5 * max(map(len, spoken)) - 40 / scale)
-        c = vocabulary.confusions(log_xi, words + [words[row] for row in rows], scale)
-        c, rest = c[: len(words)], c[len(words) :]
-        c.index_add_(0, torch.tensor(rows, dtype=torch.int64, device=c.device), rest)
-        yield words, c.div_(c.new_tensor([[len(variants[word])] for word in words]))
+        log_xi = self._solve(spoken, floor=-5 * max(map(len, spoken)) - 40 / self._scale)
+        c, _ = self._vocabulary.confusions(log_xi, words + [words[r] for r in rows], self._scale)
+        for extra, row in enumerate(rows, len(words)):
+            c[row] += c[extra]
+        for row in set(rows):
+            c[row] /= len(variants[words[row]])
+        return c[: len(words)]

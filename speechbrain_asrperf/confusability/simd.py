@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 BYTES = 128
@@ -37,11 +38,12 @@ class _Vector(types.Type):
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array, index, vector = signature.args[0], arguments[1], _Vector(signature.args[0].dtype)
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any = None) -> Any:
+    array, index = signature.args[0], arguments[1]
+    vector = vector or _Vector(array.dtype).ir
     data = context.make_array(array)(context, builder, arguments[0]).data
-    first = builder.gep(data, [builder.mul(index, index.type(vector.lanes))])
-    return builder.bitcast(first, vector.ir.as_pointer())
+    first = builder.gep(data, [builder.mul(index, index.type(vector.count))])
+    return builder.bitcast(first, vector.as_pointer())
 
 
 @_intrinsic
@@ -55,6 +57,19 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def load_doubles(_: Any, array: Any, index: Any) -> Any:
+    """As `load` of a float64 array. From float32, the same count of values takes half the cache."""
+    doubles = _Vector(types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = ir.VectorType(_Vector(array.dtype).ir.element, doubles.lanes)
+        value = builder.load(_address(context, builder, signature, arguments, stored), align=4)
+        return builder.fpext(value, doubles.ir)
+
+    return doubles(array, types.int64), generate
+
+
+@_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write `value` as vector number `index` of `array`."""
 
@@ -62,6 +77,21 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
     return types.void(array, types.int64, _Vector(array.dtype)), generate
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing vector number `index` of `array` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        first = builder.bitcast(_address(context, builder, signature, arguments), byte)
+        for line in range(0, BYTES, 64):
+            builder.call(function, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
+
+    return types.void(array, types.int64), generate
 
 
 @_intrinsic
@@ -87,6 +117,17 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
     return left(left, left), generate
 
 
+@_intrinsic
+def any_greater(_: Any, left: Any, right: Any) -> Any:
+    """Return whether `left` is the larger in any lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(left.lanes))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(left, left), generate
+
+
 def _define(function: Any, instruction: str) -> None:
     @type_callable(function)
     def _type(_: Any) -> Any:
@@ -109,6 +150,18 @@ def allocate(vectors: int, dtype: Any) -> np.ndarray:
     """Return room for so many vectors, on a cache line. One that straddles two costs double."""
     memory = np.empty(vectors * BYTES + 64, np.uint8)
     return memory[-np.int64(memory.ctypes.data) % 64 :][: vectors * BYTES].view(dtype)
+
+
+@inlined
+def transpose(vectors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Write each lane of `vectors` into its row of `out`, in tiles that stay in the cache."""
+    lanes = BYTES // 4
+    for first in range(0, out.shape[1], 128):
+        tile = vectors[first * lanes :]
+        for lane, row in enumerate(rows):
+            target = out[row, first : first + 128]
+            for at in range(len(target)):
+                target[at] = tile[at * lanes + lane]
 
 
 def in_threads(work: Callable[[np.ndarray], None], groups: np.ndarray) -> None:

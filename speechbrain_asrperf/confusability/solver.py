@@ -1,76 +1,94 @@
-"""Exact confusability ξ, by the fastest solver that fits the call."""
+"""Confusability ξ, by the fastest solver that fits the call."""
 
 import math
-from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import torch
 
+from speechbrain_asrperf.acoustics.edit_costs import EditCosts
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability import kernel, layout, reference
-from speechbrain_asrperf.confusability.chains import Chains, string_chains
+from speechbrain_asrperf.confusability.chains import Chains, Pronunciations, string_chains
+from speechbrain_asrperf.confusability.edit import EditSolver
 from speechbrain_asrperf.confusability.simd import in_threads
 
-Pronunciations = Sequence[Sequence[str]]
+Sounds = PhoneModel | EditCosts
+"""What ξ is made from."""
+TRITON_DEVICES: tuple[str, ...] = ()
+"""Add ``cuda`` once tests/test_gpu.py has passed on a card. Until then it takes the torch path."""
 _HEARD_AT_ONCE = 40_000
+
+
+class _CpuHeard:
+    """Heard words in tiles, which bound the memory that each thread needs."""
+
+    def __init__(self, model: PhoneModel, heard: Pronunciations) -> None:
+        self._ctc, self._step = model.blank is not None, 1 if model.topology.states % 3 else 3
+        self._tiles = [
+            (first, *layout.lay_out_heard(model, string_chains(model, heard[first:last])))
+            for first in range(0, len(heard), _HEARD_AT_ONCE)
+            for last in [first + _HEARD_AT_ONCE]
+        ]
+        self.offsets = torch.from_numpy(np.concatenate([x.offsets for _, _, x in self._tiles]))
+
+    def solve(self, chains: Chains, out: torch.Tensor) -> None:
+        spoken, array = layout.lay_out_spoken(chains), out.numpy()
+
+        def work(share: np.ndarray) -> None:
+            for first, weights, heard in self._tiles:
+                kernel.solve(weights, spoken, share, heard, self._ctc, self._step, array, first)
+
+        in_threads(work, layout.lane_groups(spoken.lengths))
 
 
 class Solver:
     """Heard words, prepared once for any number of spoken ones."""
 
     def __init__(self, model: PhoneModel, heard: Pronunciations) -> None:
-        self._model, self._heard = model, heard
-        self._tiles = []
-        learning = torch.is_grad_enabled() and (model.stay + model.log_kappa[0, 0]).requires_grad
-        self._compiled = model.log_kappa.is_cpu and not learning
-        if self._compiled:
-            for first in range(0, len(heard), _HEARD_AT_ONCE):
-                chains = string_chains(model, heard[first : first + _HEARD_AT_ONCE])
-                self._tiles.append((first, *layout.lay_out_heard(model, chains)))
+        self._model, self._heard, device = model, heard, model.log_kappa.device.type
+        self._kernel: Any = None
+        if torch.is_grad_enabled() and (model.stay + model.log_kappa[0, 0]).requires_grad:
+            return
+        if device in TRITON_DEVICES and find_spec("triton"):
+            from speechbrain_asrperf.confusability import gpu
+
+            self._kernel = gpu.Heard(model, string_chains(model, heard))
+        elif device == "cpu":
+            self._kernel = _CpuHeard(model, heard)
 
     def __call__(self, spoken: Pronunciations, floor: float = -math.inf) -> torch.Tensor:
         """Return log ξ ``(spoken, heard)``. A value known to be under `floor` may come as −∞."""
-        model = self._model
-        if not len(spoken) or not len(self._heard):
-            return model.log_kappa.new_empty(len(spoken), len(self._heard))
-        chains = string_chains(model, spoken)
-        if self._compiled:
-            result, pending = self._run_kernel(chains, floor)
+        model, shape = self._model, (len(spoken), len(self._heard))
+        chains, like = string_chains(model, spoken), model.log_kappa
+        if like.is_cpu:  # NumPy asks for huge pages, which are quicker to fill.
+            result = torch.from_numpy(np.empty(shape, like.detach().numpy().dtype))
         else:
-            result = model.log_kappa.new_zeros(len(spoken), len(self._heard))
-            pending = torch.ones_like(result, dtype=torch.bool).nonzero()
-        if len(pending):
-            rows, columns = pending.T
+            result = like.new_empty(shape)
+        if self._kernel is None:
+            rows, columns = torch.ones_like(result, dtype=torch.bool).nonzero().T
+        else:
+            self._kernel.solve(chains, result)
+            rows = (~result.sum(1).isfinite()).nonzero()[:, 0]
+            least = kernel.LEAST_LOG + layout.folded_arcs(chains)[1][rows, None]
+            matters, doubtful = self._kernel.offsets >= floor - least, result[rows]
+            at, columns = (doubtful.isnan() | doubtful.isinf() & matters).nonzero().T
+            rows = rows[at]
+        if len(rows):
             needed, renumbered = columns.unique(return_inverse=True)
             heard = string_chains(model, [self._heard[column] for column in needed.tolist()])
             exact = reference.log_xi(model, chains, heard, rows, renumbered)
             result[rows, columns] = exact.to(result.dtype)
         return result
 
-    def _run_kernel(self, chains: Chains, floor: float) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return the kernel's results, and the (row, column) of those beyond its range."""
-        spoken = layout.lay_out_spoken(chains)
-        groups = layout.lane_groups(spoken.lengths)
-        dtype = np.float64 if self._model.log_kappa.dtype == torch.float64 else np.float32
-        out = np.empty((len(spoken.lengths), len(self._heard)), dtype)
-        ctc = self._model.blank is not None
 
-        def work(share: np.ndarray) -> None:
-            for first, weights, heard in self._tiles:
-                kernel.solve(weights, spoken, share, heard, ctc, out, first)
-
-        in_threads(work, groups)
-        result = torch.from_numpy(out)
-        rows = (~result.sum(1).isfinite()).nonzero()[:, 0].numpy()
-        offsets = np.concatenate([heard.offsets for _, _, heard in self._tiles])
-        matters = offsets >= floor - kernel.LEAST_LOG - spoken.offsets[rows, None]
-        at, columns = (np.isnan(out[rows]) | np.isinf(out[rows]) & matters).nonzero()
-        return result, torch.from_numpy(np.column_stack([rows[at], columns]))
+def solver_for(model: Sounds, heard: Pronunciations) -> Solver | EditSolver:
+    """Prepare heard words, of which there must be some."""
+    return EditSolver(model, heard) if isinstance(model, EditCosts) else Solver(model, heard)
 
 
-def log_confusability(
-    model: PhoneModel, spoken: Pronunciations, heard: Pronunciations
-) -> torch.Tensor:
+def log_confusability(model: Sounds, spoken: Pronunciations, heard: Pronunciations) -> torch.Tensor:
     """Return the exact, unscaled log ξ of every spoken word under every heard word.
 
     ξ sums, over all ways in which the two word HMMs can start together, emit the same frames and
@@ -81,6 +99,8 @@ def log_confusability(
 
     Parameters
     ----------
+    model
+        A phone model, or `EditCosts`, for which log ξ is minus the weighted edit distance.
     spoken, heard
         Sequences of phone names.
 
@@ -95,4 +115,7 @@ def log_confusability(
     >>> log_confusability(model, [["a"]], [["a"], ["b"], ["a", "b"]])
     tensor([[-1.0986, -4.3738, -5.4724]])
     """
-    return Solver(model, heard)(spoken)
+    if not len(spoken) or not len(heard):
+        like = model.log_kappa if isinstance(model, PhoneModel) else torch.empty(0)
+        return like.new_empty(len(spoken), len(heard))
+    return solver_for(model, heard)(spoken)

@@ -20,7 +20,8 @@ class Vocabulary:
     variants
         The pronunciations of each word of the model; none for a word that cannot be said.
     heard
-        All pronunciations: the first of each word that has one, then the others.
+        All pronunciations: the first of each word, then the others. A word without any has a
+        stand-in, so that a word's number is its column.
     said
         The task's tokens that can be recognised, by word number.
     """
@@ -33,9 +34,10 @@ class Vocabulary:
             [] if word in (START, END, UNKNOWN) else lexicon.pronounce(word) for word in self.words
         ]
         counts = np.array([len(variants) for variants in self.variants])
-        self._sounding = torch.from_numpy(np.flatnonzero(counts))
+        self._silent = torch.from_numpy(np.flatnonzero(counts == 0))
         self._owners = torch.from_numpy(np.repeat(np.arange(len(counts)), (counts - 1).clip(min=0)))
-        self.heard = [variants[0] for variants in self.variants if variants]
+        stand_in = next((variants[0] for variants in self.variants if variants), ())
+        self.heard = [variants[0] if variants else stand_in for variants in self.variants]
         self.heard += [variant for variants in self.variants for variant in variants[1:]]
 
         known = task.is_word & (task.numbers >= 0)
@@ -47,24 +49,22 @@ class Vocabulary:
         self.said = dict(zip(words.tolist(), np.split(tokens, firsts[1:]), strict=True))
 
     def by_word(self, scores: torch.Tensor) -> torch.Tensor:
-        """Turn scores ``(rows, heard)``, which may be overwritten, into each word's best."""
-        count, device = len(self._sounding), scores.device
-        best = scores[:, :count]
-        if count < len(self.words):
-            best = scores.new_full((len(scores), len(self.words)), -torch.inf)
-            best.index_copy_(1, self._sounding.to(device), scores[:, :count])
+        """Turn scores ``(rows, heard)``, which are overwritten, into each word's best."""
+        count, device = len(self.words), scores.device
+        best = scores[:, :count].index_fill_(1, self._silent.to(device), -torch.inf)
         owners = self._owners.to(device).expand(len(scores), -1)
         return best.scatter_reduce_(1, owners, scores[:, count:], "amax")
 
-    def confusions(self, scores: torch.Tensor, spoken: Sequence[int], scale: float) -> torch.Tensor:
-        """Return c ``(rows, words)`` from log scores ``(rows, heard)``, which are overwritten.
+    def confusions(
+        self, scores: torch.Tensor, spoken: Sequence[int], scale: float
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return c ``(rows, words)``, and the own words' scores, from log scores ``(rows, heard)``.
 
         A word scores as its best pronunciation. Each row is divided by the score of its own word,
-        whose number is in `spoken`, and raised to the power `scale`.
+        whose number is in `spoken`, and raised to the power `scale`. `scores` are overwritten.
         """
-        best = self.by_word(scores)
-        own = best.gather(1, torch.tensor(spoken, device=scores.device)[:, None])
-        return (best - own).mul_(scale).clamp_(max=60).exp_()
+        own = self.by_word(scores).gather(1, torch.tensor(spoken, device=scores.device)[:, None])
+        return scores.sub_(own).mul_(scale).clamp_(max=60).exp_()[:, : len(self.words)], own[:, 0]
 
     def homophones(self) -> list[list[str]]:
         """Return the groups of words that share a pronunciation with a word that is said."""

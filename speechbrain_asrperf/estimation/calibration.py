@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -41,15 +40,19 @@ def interval_shape(accuracy: np.ndarray) -> np.ndarray:
     return 0.1 + np.sqrt(accuracy * (100 - accuracy)) / 100
 
 
-def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Prediction:
-    """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100."""
-    accuracy = estimator.predict(features).item()
+def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) -> list[str]:
+    """Name the inputs and guards that are missing, or unlike those of the fit."""
     ranges = {name: tuple(span) for name, span in estimator.notes.get("guards", {}).items()}
-    outside = [
+    return [
         name
         for name, span in (ranges | estimator.ranges).items()
         if name not in features or not _within(name, features[name], *span)
     ]
+
+
+def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Prediction:
+    """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100."""
+    accuracy, outside = estimator.predict(features).item(), out_of_range(estimator, features)
     half = estimator.notes.get("interval", np.inf) * float(interval_shape(np.array(accuracy)))
     half = np.inf if outside else half
     return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, 100.0), outside)
@@ -57,7 +60,9 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
 
 def _within(name: str, value: float, least: float, most: float) -> bool:
     # Longer words, and tasks still easier than a nearly perfect one, change an estimate little.
-    if name == "rehearsed_brevity" or (name == "rehearsed_sawer" and least <= _NEARLY_PERFECT):
+    if name in ("rehearsed_brevity", "unknown_rate") or (
+        name == "rehearsed_sawer" and least <= _NEARLY_PERFECT
+    ):
         least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
     value, least, most = map(scale, (value, least, most))
@@ -80,7 +85,6 @@ class Calibration:
 
     @classmethod
     def load(cls, path: PathLike) -> "Calibration":
-        name = "built-in" if Path(path).parent == SHIPPED else str(path)
         estimators = AccuracyEstimator.load_all(path)
         with storage.blaming(path):
             CepstralDistance(**estimators[0].settings)(*torch.ones(2, 1, SAMPLE_RATE))
@@ -94,13 +98,15 @@ class Calibration:
                     and estimator.notes.get("rmse", 0) >= 0 <= estimator.notes.get("interval", 0)
                 ):
                     raise ValueError("an estimator gives no number")
-        return cls(name, estimators)
+        return cls(str(path), estimators)
 
     @classmethod
     def shipped_for(cls, recogniser: str) -> "Calibration | None":
         """Return the calibration that comes with the package for a recogniser, if there is one."""
-        shipped = map(cls.load, sorted(SHIPPED.glob("*.json")))
-        return next((one for one in shipped if same_recogniser(one.recogniser, recogniser)), None)
+        for path in sorted(SHIPPED.glob("*.json")):
+            if same_recogniser(storage.read(path)[0], recogniser):
+                return cls("built-in", AccuracyEstimator.load_all(path))
+        return None
 
     @property
     def recogniser(self) -> str:
@@ -141,7 +147,7 @@ class Calibration:
 
 def method_of(estimator: AccuracyEstimator) -> str:
     """Name the method that an estimator's inputs come from."""
-    if estimator.inputs == ["sawer"]:
+    if set(estimator.inputs) <= {"sawer", "known_sawer", "unknown_rate"}:
         return SAWER_ALONE
     if any(name.startswith("rehearsed") for name in estimator.inputs):
         return "rehearsal"

@@ -96,11 +96,15 @@ class Pair:
 
 @dataclass(frozen=True)
 class Trial:
-    """A condition, with a way to make its audio one utterance at a time."""
+    """A condition, with a way to make its audio one utterance at a time.
+
+    If it is simulated, `speech` holds the recordings' waveforms.
+    """
 
     condition: Condition
     recordings: Sequence[Recording]
     pairs: Callable[[], Iterator[Pair]]
+    speech: "Speech | None" = None
 
 
 class Speech:
@@ -167,7 +171,7 @@ def simulated_trials(
         Condition(None if snr is None else noise, snr, room, denoiser)
         for noise, snr, room, denoiser in itertools.product(noises, snrs, rooms, denoisers)
     )
-    return [Trial(c, speech.recordings, partial(pairs, c)) for c in conditions]
+    return [Trial(c, speech.recordings, partial(pairs, c), speech) for c in conditions]
 
 
 def recorded_trials(

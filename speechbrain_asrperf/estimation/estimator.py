@@ -46,6 +46,8 @@ class AccuracyEstimator(torch.nn.Module):
         The least and the greatest value of each input in the fit.
     notes
         What `calibrate` records beside the fit, such as its cross-validated error.
+    held_out
+        The real and the estimated accuracy of each row in that cross-validation. It is not saved.
 
     Examples
     --------
@@ -76,6 +78,7 @@ class AccuracyEstimator(torch.nn.Module):
         self._transforms = [TRANSFORMS[transform] for transform, _ in terms]
         self.ranges: dict[str, tuple[float, float]] = {}
         self.notes: dict[str, Any] = {}
+        self.held_out: list[tuple[float, float]] = []
         # Rows: a / 100, −c, b₁, b₂, ... Columns: level, slope and power, for standardised inputs.
         self.constants = torch.nn.Parameter(torch.zeros(2 + len(measures), 3, dtype=torch.float64))
         self.register_buffer("centre", torch.zeros(len(self.inputs), dtype=torch.float64))

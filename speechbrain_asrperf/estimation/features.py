@@ -1,7 +1,8 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,11 +11,14 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from speechbrain_asrperf.acoustics.extraction import cached_alignments
+from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser, Weights
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
-from speechbrain_asrperf.confusability.metrics import Confusability, confusability
+from speechbrain_asrperf.confusability.metrics import Confusability, confusability, sawer_parts
+from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance, mean_distances
 from speechbrain_asrperf.estimation.conditions import Pair, Trial, read_reference
@@ -33,6 +37,7 @@ from speechbrain_asrperf.estimation.rehearsal import (
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
+from speechbrain_asrperf.language.text import Tokeniser
 
 SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
@@ -65,7 +70,7 @@ class Listener:
     task: Task | None
     lexicon: Lexicon
     weights: Weights | None
-    tokenise: Callable[[str], list[str]]
+    tokenise: Tokeniser
     seed: int = 0
     device: str = "cpu"
     _made: dict[tuple, Any] = field(default_factory=dict, init=False)
@@ -100,7 +105,7 @@ class Listener:
         assert self.recogniser
         return self.recogniser.phone_model
 
-    def vocabulary(self, model: PhoneModel | None = None) -> Vocabulary:
+    def vocabulary(self, model: Sounds | None = None) -> Vocabulary:
         """Return the task's words in the recogniser's units, or in those `model` knows well."""
         assert self.task
         rewrites = model.info.get("rewrites", {}) if model else {}
@@ -110,18 +115,18 @@ class Listener:
 
     def confusability(
         self,
-        model: PhoneModel,
+        model: Sounds,
         scale: float | None = None,
         smoothing: float | None = None,
         top: int = 0,
+        shared: bool = False,
     ) -> Confusability:
         """Judge the task with a phone model, by default at the recogniser's scale."""
         assert self.task
         scale = self.scale if scale is None else scale
         if (key := (model, scale, smoothing, top)) not in self._made:
-            self._made[key] = confusability(
-                model.to(self.device), self.task, self.vocabulary(model), scale, smoothing, top
-            )
+            words, model = self.vocabulary(model), model.to(self.device)
+            self._made[key] = confusability(model, self.task, words, scale, smoothing, top, shared)
         return self._made[key]
 
     def task_features(self, wanted: Container[str] = SAWER_SCALES) -> dict[str, float]:
@@ -132,63 +137,77 @@ class Listener:
         for name, share in SAWER_SCALES.items():
             if name in wanted and self.knows_sounds:
                 features[name] = self.confusability(self.phone_model, share * self.scale).sawer
+        if "sawer" in features and self.task:
+            known = self.task.share(self.confusability(self.phone_model).right > 0)
+            features = sawer_parts(100, known, 100 - features["sawer"]) | features
         return features
 
-    def observe(self, trial: Trial, method: str, settings: Mapping[str, Any]) -> Observation:
-        """Return the features that `method` needs. `settings` are those of `CepstralDistance`."""
+    def observe(
+        self, trial: Trial, method: str, settings: Mapping[str, Any], posteriors: bool = False
+    ) -> Observation:
+        """Return the features that `method` needs, and the measures of the `posteriors` if asked.
+
+        `settings` are those of `CepstralDistance`.
+        """
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
-        observation, scores = self.hear(trial, probe, settings, every=method == "posterior")
+        observation, scores = self.hear(trial, probe, settings, posteriors or method == "posterior")
         if rehearsal is None or scores is None:
             return observation
         rehearsed, weakest = rehearsal(scores)
         return Observation(observation.features | rehearsed, observation.delay_ms, weakest)
 
     def hear(
-        self, trial: Trial, probe: Probe | None, settings: Mapping[str, Any], every: bool = False
+        self,
+        trial: Trial,
+        probe: Probe | None,
+        settings: Mapping[str, Any] | None,
+        posteriors: bool = False,
     ) -> tuple[Observation, torch.Tensor | None]:
         """Run through a condition's audio once, for its measures and the probe's frame scores.
 
-        The acoustic model hears the probe's utterances, or `every` utterance.
+        The measures of the `posteriors` are from the probe's utterances, or without one from all.
+        Without `settings`, no distance is measured.
         """
         delays, scores, treble = [], {}, torch.zeros(2)
-        posteriors = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
+        sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
                 delays.append(pair.delay)
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
-                if self.recogniser and (every or (probe and pair.id in probe.frames)):
+                if self.recogniser and (pair.id in probe.frames if probe else posteriors):
                     seconds = len(pair.clean) / SAMPLE_RATE
                     pieces = math.ceil(seconds / _PIECE_SECONDS)
                     for piece in pair.heard[max(pair.delay, 0) :].tensor_split(pieces):
                         heard = self.recogniser.frame_scores(piece)
-                        topology = self.recogniser.topology
-                        posteriors.add_(posterior_sums(heard, topology, seconds / pieces))
+                        if posteriors:
+                            topology = self.recogniser.topology
+                            sums.add_(posterior_sums(heard, topology, seconds / pieces))
                     if probe:
                         scores[pair.id] = heard, max(-pair.delay, 0) / len(pair.clean)
                 yield pair
 
-        distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
-        features = pooled_distances(noted(trial.pairs()), distance)
+        features: dict[str, float] = {}
+        if settings is None:
+            deque(noted(trial.pairs()), maxlen=0)
+        else:
+            distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
+            features = pooled_distances(noted(trial.pairs()), distance)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
         joined = probe.joined(scores) if probe else None
         if probe and joined is not None:
             features |= probe.losses(joined)
-        if probe or every:
-            features |= posterior_means(posteriors)
+        if posteriors:
+            features |= posterior_means(sums)
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 
     def probe(self, trial: Trial) -> Probe:
         """Align a trial's clean speech, once for all conditions of the same speech."""
         if not (self.recogniser and self.recogniser.has_phone_model and self.scores_frames):
             raise CannotRehearse("rehearsal needs an English --model that scores frames")
-        key = tuple(f"{recording.id} {recording.text}" for recording in trial.recordings)
-        probe = self._probes.pop(key, None) or self._aligned(trial)
-        # The last two are kept: one of the user's speech, and the built-in one.
-        self._probes = dict([*list(self._probes.items())[-1:], (key, probe)])
-        return probe
+        return self._remembered(trial, self.phone_model)
 
     def rehearsal(self, probe: Probe) -> Rehearsal:
         """Prepare to rehearse the task on a probe, with frames weighted as the decoder does."""
@@ -204,7 +223,26 @@ class Listener:
             )
         return self._rehearsals[probe]
 
-    def _aligned(self, trial: Trial) -> Probe:
+    def phone_model_in(self, trials: Sequence[Trial], clean: PhoneModel) -> PhoneModel:
+        """Return `clean` with the κ of speech in some conditions, pooled."""
+        assert self.recogniser
+        statistics = FrameStatistics(self.recogniser.topology, clean.info["measure"])
+        for trial in trials:
+            probe = self._remembered(trial, clean)
+            _, scores = self.hear(trial, probe, None)
+            assert scores is not None
+            statistics.add(statistics.sum_frames(scores, probe.states))
+        log_kappa = statistics.log_kappa()
+        return PhoneModel(clean.phones, clean.stay, log_kappa, clean.blank, clean.skip, clean.info)
+
+    def _remembered(self, trial: Trial, model: PhoneModel) -> Probe:
+        key = model, *(f"{recording.id} {recording.text}" for recording in trial.recordings)
+        probe = self._probes.pop(key, None) or self._aligned(trial, model)
+        # The last two are kept: one of the user's speech, and the built-in one.
+        self._probes = dict([*list(self._probes.items())[-1:], (key, probe)])
+        return probe
+
+    def _aligned(self, trial: Trial, model: PhoneModel) -> Probe:
         assert self.recogniser
         utterances, samples = {}, 0
         for at in np.random.default_rng(0).permutation(len(trial.recordings)):
@@ -215,11 +253,12 @@ class Listener:
                 and words
                 and all(map(self.lexicon.pronounce, words))
             ):
-                wave = read_reference(recording)
+                wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
                 if len(wave) <= _PIECE_SECONDS * SAMPLE_RATE:
-                    utterances[recording.id] = self.recogniser.frame_scores(wave), words
+                    utterances[recording.id] = wave, words
                     samples += len(wave)
-        return Probe(utterances, self.recogniser.topology, self.phone_model, self.lexicon)
+        aligned = cached_alignments(self.recogniser, self.lexicon, utterances)
+        return Probe(aligned, self.recogniser.topology, model, self.lexicon)
 
 
 @torch.no_grad()

@@ -176,6 +176,7 @@ def _validated(name: str, form: Form, rows: list[Row], built_in: bool) -> Accura
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
     # The conformal quantile, which allows for a small sample.
     share = min(1.0, _COVERAGE * (len(rows) + 1) / len(rows))
+    estimator.held_out = list(zip(truths(rows).tolist(), held_out.tolist(), strict=True))
     estimator.notes = {
         "form": name,
         "connected": rows[0].connected,

@@ -13,7 +13,15 @@ from speechbrain_asrperf.files import PathLike, read_json, read_text
 from speechbrain_asrperf.frontends.registry import NONE
 from speechbrain_asrperf.tables import read_table
 
-_HEADER = re.compile(r'^"?id"?\s*[,;\t]|^"?\w+"?([,;\t])(.*\1)?"?ID"?($|\1)', re.IGNORECASE)
+_TEXT_COLUMNS = (*TEXT_COLUMNS, "hypothesis", "hyp")
+
+
+def _is_header(line: str) -> bool:
+    """A line such as ``u1,id`` is not one: there, "id" is what was heard."""
+    first, *rest = (cell.strip('" ').lower() for cell in re.split("[,;\t]", line))
+    return bool(rest) and (
+        first == "id" or ("id" in rest and (len(rest) > 1 or first in _TEXT_COLUMNS))
+    )
 
 
 def read_hypotheses(path: PathLike) -> dict[str, str]:
@@ -24,10 +32,10 @@ def read_hypotheses(path: PathLike) -> dict[str, str]:
             raise InputError(f'{path} must map IDs to words: {{"utt1": "turn left"}}')
         return document
     lines = [line.strip() for line in read_text(path).splitlines() if line.strip(" \t,;")]
-    if lines and _HEADER.search(lines[0]):
+    if lines and _is_header(lines[0]):
         rows = [row for _, row in read_table(path)]
         others = [name for name in rows[0] if name != "id"]
-        named = [name for name in others if name in (*TEXT_COLUMNS, "hypothesis", "hyp")]
+        named = [name for name in others if name in _TEXT_COLUMNS]
         if len(columns := named or others) != 1:
             raise InputError(f"{path} must have the columns ID and text, not {listing(rows[0])}")
         pairs = [(row["id"], row[columns[0]]) for row in rows]

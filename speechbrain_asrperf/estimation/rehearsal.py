@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from speechbrain_asrperf.acoustics.extraction import align_words
+from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.confusability.competition import Competition
 from speechbrain_asrperf.confusability.frames import FrameScorer
-from speechbrain_asrperf.confusability.metrics import CELLS_AT_ONCE, default_smoothing
+from speechbrain_asrperf.confusability.metrics import CELLS_AT_ONCE, smoothing_for
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation.splicing import Splicer
@@ -49,28 +49,32 @@ class Probe:
 
     Parameters
     ----------
-    utterances
-        By ID, the frame scores of each clean utterance and its words.
+    aligned
+        By ID, the alignment of each utterance.
+
+    Attributes
+    ----------
+    states
+        The state of each frame of all utterances.
     """
 
     def __init__(
         self,
-        utterances: Mapping[str, tuple[torch.Tensor, Sequence[str]]],
+        aligned: Mapping[str, Alignment],
         topology: Topology,
         model: PhoneModel,
         lexicon: Lexicon,
     ) -> None:
-        found = {key: align_words(s, topology, lexicon, w) for key, (s, w) in utterances.items()}
-        aligned = {key: alignment for key, alignment in found.items() if alignment}
         if not aligned:
             raise CannotRehearse(
-                "rehearsal needs speech with transcripts in the recogniser's words"
+                "the speech needs transcripts in the recogniser's words, to be aligned with"
             )
         self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
         self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
         states = np.concatenate([alignment.states for alignment in aligned.values()])
+        self.states = torch.from_numpy(states)
         self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
-        self._phones, self._states = torch.from_numpy(states // topology.states), topology.states
+        self._phones, self._per_phone = self.states // topology.states, topology.states
 
     def losses(self, scores: torch.Tensor) -> dict[str, float]:
         """Return the features that need no task, from `joined` scores.
@@ -78,7 +82,7 @@ class Probe:
         They are mean −log posteriors: of the right phone in speech, of a pause in the pauses, which
         stands for insertions, and of a pause in speech, which guards against deletions.
         """
-        phones = scores.unflatten(1, (-1, self._states)).logsumexp(2)
+        phones = scores.unflatten(1, (-1, self._per_phone)).logsumexp(2)
         right = phones.gather(1, self._phones[:, None])
         pause = scores[:, self.splicer.pause_states].logsumexp(1).clamp(min=-80)
         frames = {
@@ -179,7 +183,7 @@ class Rehearsal:
         ]
         # The mean inverse length. Real short words are harder than spliced ones.
         self._brevity = float(np.mean([1 / len(ways[word][0]) for word in self._words]))
-        self._competition = Competition(task, default_smoothing(task))
+        self._competition = Competition(task, smoothing_for(task))
         pauses = splicer.pause_states if task.isolated else []
         self._scorer = FrameScorer(model, vocabulary.heard, pauses)
 
@@ -198,19 +202,17 @@ class Rehearsal:
         size = max(64, CELLS_AT_ONCE // columns // 64 * 64)
         right, chances = np.empty((2, len(order)))
         rivals = np.empty(len(order), np.int64)
+        pauses = self._scorer.pauses(scores, self._spliced if self._stops else [])
         for draws in np.split(order, range(size, len(order), size)):
             spliced = [self._spliced[draw] for draw in draws]
             words = [self._words[draw] for draw in draws]
             paths = self._scorer(scores, spliced)
-            if self._stops:
-                pauses = self._scorer.pauses(scores, spliced)
-                stop, number = self._stops.best(scores, spliced, pauses, words)
-                own = self._vocabulary.by_word(paths)[range(len(words)), words]
-            c = self._vocabulary.confusions(paths, words, self._scale)
-            outcome = self._competition(c.numpy(), list(self._tokens[draws, None]), top=1)
+            c, own = self._vocabulary.confusions(paths, words, self._scale)
+            outcome = self._competition(c, list(self._tokens[draws, None]), top=1)
             right[draws], rivals[draws] = outcome.right, outcome.rivals[:, 0]
             chances[draws] = outcome.chances[:, 0]
             if self._stops:  # A stop is one more competitor, numbered after the entries.
+                stop, number = self._stops.best(scores, spliced, pauses[draws], words)
                 odds = outcome.right * (self._scale * (stop - own)).clamp(max=60).exp().numpy()
                 rivals[draws] = np.where(odds > chances[draws], c.shape[1] + number, rivals[draws])
                 right[draws] /= 1 + odds

@@ -1,7 +1,8 @@
 """From a user's options to a recogniser at a task, and to its calibration."""
 
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,23 +11,28 @@ import torch
 from speechbrain_asrperf.acoustics.recogniser import Recogniser, Weights, same_recogniser
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
-from speechbrain_asrperf.errors import InputError, note
+from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.files import PathLike
+from speechbrain_asrperf.language.guessing import can_guess, guess
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import general_english, read_task
 from speechbrain_asrperf.language.text import Tokeniser
+from speechbrain_asrperf.ranks import is_sharding
 
 HOW_TO_CALIBRATE = (
     "To calibrate, run `asrperf measure ... --out rows.csv` on about 20 conditions, then "
     "`asrperf calibrate rows.csv --out calibration.json`, and pass --calibration calibration.json."
 )
+_HOW_TO_GUESS = " To have them guessed, install the 'g2p' extra: pip install gruut"
 
 
 def device_of(options: Mapping[str, Any]) -> str:
     """Return the device to compute on, once it is known to work."""
     device = str(options.get("device", "cpu"))
+    if device == "cuda" and is_sharding() and (cards := torch.cuda.device_count()):
+        device = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % cards}"
     try:
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -55,14 +61,20 @@ def idle_listener(recogniser: Recogniser | None, options: Mapping[str, Any]) -> 
                 f"the built-in dictionary is for English in ARPAbet, which {recogniser.name} does "
                 "not use. Pass its pronunciations with --lexicon."
             )
-        own = vars(recogniser.weights)
-        weights = Weights(**{name: options.get(name, value) for name, value in own.items()})
-        if not (0 < weights.lm_weight <= 100 and math.fabs(weights.word_bonus) <= 50):
-            raise InputError("--lm-weight must lie in (0, 100], and --word-bonus within ±50")
+        weights = recogniser.weights
     tokenise = Tokeniser(lexicon, keep_case=keep_case)
-    return Listener(
-        recogniser, None, lexicon, weights, tokenise, seed_of(options), device_of(options)
-    )
+    where = seed_of(options), device_of(options)
+    return weighted(Listener(recogniser, None, lexicon, weights, tokenise, *where), options)
+
+
+def weighted(listener: Listener, options: Mapping[str, Any]) -> Listener:
+    """Give a listener the options' language weight and word bonus."""
+    if listener.weights is None:
+        return listener
+    weights = Weights(**{k: options.get(k, own) for k, own in vars(listener.weights).items()})
+    if not (0 < weights.lm_weight <= 100 and math.fabs(weights.word_bonus) <= 50):
+        raise InputError("--lm-weight must lie in (0, 100], and --word-bonus within ±50")
+    return replace(listener, weights=weights)
 
 
 def at_task(listener: Listener, options: Mapping[str, Any]) -> Listener:
@@ -73,9 +85,25 @@ def at_task(listener: Listener, options: Mapping[str, Any]) -> Listener:
             return listener
         text = general_english()[1] if text is None else text
     task = read_task(words, lm, text, options.get("keep_case", False), listener.lexicon)
-    if listener.recogniser and task.isolated:
-        listener.lexicon.require(task.model.words)
+    if task.isolated:
+        listener = able_to_say(listener, task.model.words)
     return replace(listener, task=task)
+
+
+def able_to_say(listener: Listener, entries: Sequence[str], insist: bool = True) -> Listener:
+    """Add guesses for the words that have no pronunciation. If any is left, `insist` refuses it."""
+    recogniser, lexicon = listener.recogniser, listener.lexicon
+    if not recogniser or not (missing := lexicon.missing(entries)):
+        return listener
+    guessable = recogniser.english and not lexicon.spell and recogniser.units.look_english
+    if guessable and can_guess() and (guesses := guess(missing, recogniser.units.symbols)):
+        shown = listing([f"{word}: {' '.join(phones)}" for word, phones in guesses.items()], 20)
+        note(f"These pronunciations are guessed. Correct any with --lexicon: {shown}.")
+        added = {word: [phones] for word, phones in guesses.items()}
+        lexicon = replace(lexicon, entries={**lexicon.entries, **added}, guessed=tuple(guesses))
+    if insist:
+        lexicon.require(missing, _HOW_TO_GUESS * (guessable and not can_guess()))
+    return replace(listener, lexicon=lexicon)
 
 
 def calibrated_recogniser(

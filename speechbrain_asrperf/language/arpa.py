@@ -10,7 +10,7 @@ from typing import IO, NoReturn
 import numpy as np
 
 from speechbrain_asrperf.errors import InputError
-from speechbrain_asrperf.files import PathLike, opened, replacing
+from speechbrain_asrperf.files import PathLike, opened, writing_text
 from speechbrain_asrperf.language.ngram import BackoffModel, Grams
 from speechbrain_asrperf.language.text import END, START, fold
 from speechbrain_asrperf.tables import parse_number
@@ -18,6 +18,7 @@ from speechbrain_asrperf.tables import parse_number
 MAX_GRAMS = 100_000_000
 LN_10 = math.log(10)
 _NEVER = -99.0  # ARPA's log10 of zero.
+LOG_ZERO = _NEVER * LN_10
 _ROUNDING = 1e-4  # Some toolkits write a probability of 1 as a tiny positive logarithm.
 _LINES_AT_ONCE = 100_000
 _COUNT = re.compile(rb"ngram\s+(\d+)\s*=\s*(\d+)")
@@ -26,11 +27,12 @@ _COUNT = re.compile(rb"ngram\s+(\d+)\s*=\s*(\d+)")
 def read_arpa(path: PathLike, keep_case: bool = False) -> BackoffModel:
     """Read an ARPA file, gzipped or not, with its words folded."""
     with opened(path) as stream:
-        spellings, grams = _Parser(path, stream).parse()
-        words = fold_vocabulary(path, (word.decode() for word in spellings), keep_case)
+        encoded, grams = _Parser(path, stream).parse()
+        spellings = [word.decode() for word in encoded]
+    words = fold_vocabulary(path, spellings, keep_case)
     if START not in words or END not in words:
         raise InputError(f"{path} lacks the sentence markers {START} and {END}")
-    return BackoffModel(words, grams)
+    return BackoffModel(words, grams, spellings)
 
 
 def fold_vocabulary(path: PathLike, spellings: Iterable[str], keep_case: bool) -> list[str]:
@@ -51,7 +53,7 @@ def fold_vocabulary(path: PathLike, spellings: Iterable[str], keep_case: bool) -
 def write_arpa(path: PathLike, model: BackoffModel, words: Sequence[str] | None = None) -> None:
     """Write `model` so that KenLM and pocketsphinx load it, with its words spelled as `words`."""
     spelled = np.array(words or model.words, object)
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8") as stream:
+    with writing_text(path) as stream:
         stream.write("\\data\\\n")
         for order, level in enumerate(model.levels, 1):
             stream.write(f"ngram {order}={len(level.key)}\n")
@@ -97,6 +99,7 @@ class _Parser:
             self.line += 1
         if heading != b"\\end\\":
             self._fail("expected \\end\\ after the orders that the header lists")
+        grams[-1].backoff[:] = 0  # Left over where higher orders were cut off.
         return list(self.numbers), grams
 
     def _header(self) -> tuple[list[int], bytes]:

@@ -29,24 +29,26 @@ def is_arpabet(phones: Iterable[str]) -> bool:
     )
 
 
+def phone_spellings(phones: Collection[str]) -> dict[str, str]:
+    """Map the ways to write a phone to the phone. Only ARPAbet ignores case and stress."""
+    loose = {
+        case(phone) + stress: phone
+        for phone in (phones if is_arpabet(phones) else ())
+        for case in (str.upper, str.lower)
+        for stress in ("", "0", "1", "2")
+    }
+    return loose | {phone: phone for phone in phones}
+
+
 def read_lexicon(
     path: PathLike, phones: Collection[str], keep_case: bool = False, strict: bool = True
 ) -> dict[str, list[Pronunciation]]:
     """Read a CMUdict, Sphinx, Kaldi, HTK or Montreal Forced Aligner lexicon.
 
-    Phones are matched to `phones` exactly. Only if those are ARPAbet are case and stress ignored.
     Probability columns, and entries for silence and noise, are passed over. So are entries with
-    other phones, unless `strict`.
+    other phones than `phones`, unless `strict`.
     """
-    symbols = {phone: phone for phone in phones}
-    if is_arpabet(phones):
-        loose = {
-            case(phone) + stress: phone
-            for phone in phones
-            for case in (str.upper, str.lower)
-            for stress in ("", "0", "1", "2")
-        }
-        symbols = loose | symbols
+    symbols = phone_spellings(phones)
     entries: dict[str, list[Pronunciation]] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if "#" in line or ";" in line:
@@ -96,6 +98,8 @@ class Lexicon:
         Gives the units of a word that is not listed, or None if it cannot be written in them.
     separator
         The units between two words of a phrase, such as a letter model's space.
+    guessed
+        The words of `entries` whose pronunciations are guesses.
     rewrites
         Units to replace in every pronunciation, such as rare word pieces by their letters.
     """
@@ -104,6 +108,7 @@ class Lexicon:
     spell: Callable[[str], Pronunciation | None] | None = None
     separator: Pronunciation = ()
     rewrites: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    guessed: tuple[str, ...] = ()
 
     def __contains__(self, word: object) -> bool:
         return word in self.entries
@@ -122,13 +127,21 @@ class Lexicon:
             phrases = list(dict.fromkeys(phrase for _, phrase in ranked))[:MAX_PHRASE_VARIANTS]
         return phrases
 
-    def require(self, entries: Iterable[str]) -> None:
-        """Raise an error that names the words of `entries` that cannot be pronounced."""
+    def guesses(self) -> dict[str, str]:
+        """Return the phones of each word that was guessed."""
+        return {word: " ".join(self.entries[word][0]) for word in self.guessed}
+
+    def missing(self, entries: Iterable[str]) -> list[str]:
+        """Return the words of `entries` that cannot be pronounced."""
         words = dict.fromkeys(word for entry in entries for word in entry.split(" "))
-        if missing := [word for word in words if not self._pronounce_word(word)]:
+        return [word for word in words if not self._pronounce_word(word)]
+
+    def require(self, entries: Iterable[str], hint: str = "") -> None:
+        """Raise an error that names all the words of `entries` that cannot be pronounced."""
+        if missing := self.missing(entries):
             raise InputError(
-                f"no pronunciation for {listing(missing, 200)}. "
-                "Spell out digits and symbols, or give pronunciations with --lexicon."
+                f"no pronunciation for {listing(missing, len(missing))}. "
+                f"Spell out digits and symbols, or give pronunciations with --lexicon.{hint}"
             )
 
     def _pronounce_word(self, word: str) -> list[Pronunciation]:

@@ -42,10 +42,14 @@ class BackoffModel:
         The vocabulary. A word's number is its position.
     grams
         The n-grams of orders 1, 2, ... Each word has one unigram.
+    spellings
+        The words as the model's file has them, if that differs.
     """
 
-    def __init__(self, words: Sequence[str], grams: Sequence[Grams]) -> None:
-        self.words = list(words)
+    def __init__(
+        self, words: Sequence[str], grams: Sequence[Grams], spellings: Sequence[str] = ()
+    ) -> None:
+        self.words, self.spellings = list(words), list(spellings or words)
         self.index = {word: number for number, word in enumerate(words)}
         self.levels: list[Level] = []
         pending = list(grams)

@@ -14,7 +14,7 @@ from speechbrain_asrperf.acoustics.extraction import align_words, coverage
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics, Sums, check_choice
 from speechbrain_asrperf.acoustics.neural.adapter import ACOUSTIC_SCALE, DEFAULT_MEASURE
 from speechbrain_asrperf.acoustics.neural.labels import read_labels
-from speechbrain_asrperf.confusability.metrics import confusability
+from speechbrain_asrperf.confusability.metrics import check_scale, confusability
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError, collecting_notes, note
 from speechbrain_asrperf.files import PathLike
@@ -71,6 +71,7 @@ class AcousticPerplexityStats(RecordStats):
         measure: str = DEFAULT_MEASURE,
     ) -> None:
         check_choice(measure, "normalise")
+        check_scale(acoustic_scale)
         if words is not None and lm is not None:
             raise InputError("a task is a list or a language model. Give words or lm, not both.")
         self._labels = tokenizer, blank_index, states, unit_type

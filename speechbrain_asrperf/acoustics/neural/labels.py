@@ -11,6 +11,20 @@ from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.lexicon import SILENCES
 
 
+def label_names(tokenizer: Any) -> dict[int, str]:
+    """Return the label of each output, from a `tokenizer` as `read_labels` takes it."""
+    tokenizer = getattr(tokenizer, "sp", tokenizer)
+    if hasattr(tokenizer, "id_to_piece"):
+        names = {n: tokenizer.id_to_piece(n) for n in range(tokenizer.vocab_size())}
+    elif isinstance(tokenizer, Sequence):
+        names = dict(enumerate(tokenizer))
+    else:
+        names = getattr(tokenizer, "ind2lab", None) or getattr(tokenizer, "lex_ind2lab", {})
+    if not names:
+        raise InputError("cannot read the model's units: it has no tokenizer or label encoder")
+    return names
+
+
 def read_labels(
     tokenizer: Any, outputs: int, blank_index: int | None, states: int = 1, kind: str | None = None
 ) -> tuple[Units, Topology]:
@@ -26,16 +40,7 @@ def read_labels(
     kind
         ``phones`` or ``letters``, where the labels alone would mislead.
     """
-    tokenizer = getattr(tokenizer, "sp", tokenizer)
-    pieces = hasattr(tokenizer, "id_to_piece")
-    if pieces:
-        names = {n: tokenizer.id_to_piece(n) for n in range(tokenizer.vocab_size())}
-    elif isinstance(tokenizer, Sequence):
-        names = dict(enumerate(tokenizer))
-    else:
-        names = getattr(tokenizer, "ind2lab", None) or getattr(tokenizer, "lex_ind2lab", {})
-    if not names:
-        raise InputError("cannot read the model's units: it has no tokenizer or label encoder")
+    tokenizer, names = getattr(tokenizer, "sp", tokenizer), label_names(tokenizer)
     if outputs % states or (max(names) + 1) * states > outputs or (blank_index or 0) >= outputs:
         raise InputError(
             f"the model has {outputs} outputs, which do not fit {max(names) + 1} labels "
@@ -47,7 +52,7 @@ def read_labels(
         silence = next((s for s in symbols if s.lower() in SILENCES | {"h#"}), None)
     else:
         symbols[blank_index] = blank = "<blank>"
-    if pieces:
+    if hasattr(tokenizer, "id_to_piece"):
         units = Units(
             symbols, "pieces", base64.b64encode(tokenizer.serialized_model_proto()).decode()
         )

@@ -1,0 +1,106 @@
+"""The word error rate of dictation with a language model, from its SAWER."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+
+from speechbrain_asrperf.errors import listing, note
+from speechbrain_asrperf.estimation.calibration import (
+    SAWER_ALONE,
+    Calibration,
+    method_of,
+    out_of_range,
+    predict,
+)
+from speechbrain_asrperf.estimation.conditions import Condition, Trial
+from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.features import Listener, Observation
+from speechbrain_asrperf.estimation.prediction import choose_estimator
+
+
+class ErrorRates:
+    """Predicts for clean speech, and keeps the share of that accuracy which a condition leaves.
+
+    That share is the ratio of `estimate`'s figures for the condition and for clean speech.
+
+    Parameters
+    ----------
+    idle
+        The recogniser without a task. It hears each condition once, for all language models.
+    trials
+        The conditions, with clean speech among them; or none.
+    """
+
+    def __init__(
+        self, calibration: Calibration, idle: Listener, trials: Sequence[Trial], built_in: bool
+    ) -> None:
+        self._calibration, self._idle, self._built_in = calibration, idle, built_in
+        self._trials = {trial.condition: trial for trial in trials}
+        self._heard: dict[Condition, tuple[Observation, torch.Tensor | None]] = {}
+        self._clean = next(iter(calibration.choices(True, False, SAWER_ALONE)), None)
+        if not (self._clean and idle.recogniser and idle.recogniser.has_phone_model):
+            self._clean = None
+            note(
+                "No word error rate is predicted. That takes an English recogniser, calibrated on "
+                "rows that include clean speech with four language models or more."
+            )
+
+    def covers(self, listener: Listener) -> bool:
+        """Whether there is a fit for the listener's weights. SAWER cannot compare two weights."""
+        if self._clean is None or listener.weights is None:
+            return False
+        if strange := vars(listener.weights).keys() & out_of_range(
+            self._clean, vars(listener.weights)
+        ):
+            note(f"No word error rate is predicted at a {min(strange)} that was not calibrated.")
+        return not strange
+
+    def clean(self, listener: Listener, rates: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Return the accuracy for each of a task's resampled `rates`. The first is its own."""
+        assert self._clean
+        features = listener.task_features(()) | {name: float(x[0]) for name, x in rates.items()}
+        _note_rough(out_of_range(self._clean, features | {"narrowband": 0.0}))
+        return self._clean.predict(rates).numpy(force=True)
+
+    def shares(self, listener: Listener) -> dict[Condition, float]:
+        """Return the share of its clean accuracy that a task keeps in each condition, if known."""
+        shares = {Condition(): 1.0}
+        if len(self._trials) > 1:
+            estimator, features = choose_estimator(
+                self._calibration, listener, None, self._built_in
+            )
+            if estimator:
+                figures = {
+                    c: self._estimate(estimator, listener, features, c) for c in self._trials
+                }
+                shares = {
+                    c: min(x / max(figures[Condition()], 1e-9), 1) for c, x in figures.items()
+                }
+        return shares
+
+    def _estimate(
+        self,
+        estimator: AccuracyEstimator,
+        listener: Listener,
+        features: dict[str, float],
+        condition: Condition,
+    ) -> float:
+        trial = self._trials[condition]
+        probe = self._idle.probe(trial)
+        if condition not in self._heard:
+            self._heard[condition] = self._idle.hear(trial, probe, estimator.settings)
+        seen, scores = self._heard[condition]
+        if scores is not None and method_of(estimator) == "rehearsal":
+            features = features | listener.rehearsal(probe)(scores)[0]
+        prediction = predict(estimator, features | seen.features)
+        _note_rough(prediction.outside)
+        return prediction.accuracy
+
+
+def _note_rough(outside: list[str]) -> None:
+    if outside:
+        note(
+            "The predicted word error rate is rough: "
+            f"the calibration was not fitted on such {listing(outside)}."
+        )

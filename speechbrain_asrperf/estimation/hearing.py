@@ -1,0 +1,110 @@
+"""From a user's options to what ξ is made from: a phone model or edit costs, in each condition."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from speechbrain_asrperf.acoustics.edit_costs import EditCosts, read_edit_costs
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.confusability.metrics import ConfusionRows, check_scale, smoothing_for
+from speechbrain_asrperf.confusability.nearest import edit_costs_of
+from speechbrain_asrperf.confusability.solver import Sounds
+from speechbrain_asrperf.confusability.vocabulary import Vocabulary
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.estimation.conditions import Condition, Trial, read_reference
+from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes, recordings_of
+from speechbrain_asrperf.language.task import Task
+from speechbrain_asrperf.progress import progress
+
+FROM_MODEL = "model"
+CLEAN = Condition()
+_NOISE_OPTIONS = {"noise", "snr", "snr_from", "room", "denoiser"}
+
+
+def phone_model_of(
+    listener: Listener,
+    speech: Any,
+    options: Mapping[str, Any],
+    measure: str | None = None,
+    compression: str = "normalise",
+) -> PhoneModel:
+    """Return the default phone model of a listener's recogniser, or estimate another."""
+    assert listener.recogniser
+    if (speech is None, measure, compression) == (True, None, "normalise"):
+        return listener.phone_model
+    transcribed = None
+    if speech is not None:
+        recordings = [one for one in recordings_of(speech, options.get("data_root")) if one.text]
+        if not recordings:
+            raise InputError(
+                "the speech needs transcripts: a manifest, or a transcripts.tsv in its folder"
+            )
+        shown = progress(recordings, "Aligning")
+        transcribed = ((read_reference(one), listener.tokenise(str(one.text))) for one in shown)
+    return listener.recogniser.extract(transcribed, listener.lexicon, measure, compression)
+
+
+class Hearing:
+    """A recogniser with no task yet, as the `SoundOptions` set it up."""
+
+    def __init__(self, options: Mapping[str, Any], listener: Listener | None = None) -> None:
+        self.options = options
+        self.listener = listener or setup.idle_listener(setup.recogniser_of(options), options)
+        assert self.listener.recogniser
+        self.recogniser = self.listener.recogniser
+        self.scale: float = options.get("acoustic_scale", self.listener.scale)
+        check_scale(self.scale)
+
+    @cached_property
+    def clean(self) -> PhoneModel:
+        return phone_model_of(self.listener, self.options.get("speech"), self.options)
+
+    @cached_property
+    def _scenes(self) -> Scenes:
+        if not self.options.keys() & _NOISE_OPTIONS:
+            return Scenes([])
+        if not self.recogniser.scores_frames:
+            raise InputError("the noise options need a --model that scores frames")
+        return read_scenes(self.options, self.recogniser, connected=True)
+
+    def beside_clean(self) -> list[Trial]:
+        """Return the conditions that are asked for, if any, and the same speech when clean."""
+        sweep, speech = self._scenes.sweep, self._scenes.speech
+        if sweep is None or speech is None:
+            return []
+        clean = replace(sweep, snrs=[None], rooms={None: None}, denoisers={CLEAN.denoiser: None})
+        return self._scenes.trials + clean.trials(speech)
+
+    @cached_property
+    def by_condition(self) -> dict[Condition, Sounds]:
+        heard = {t.condition: self._sounds([t]) for t in progress(self._scenes.trials, "Listening")}
+        return heard or {CLEAN: self._sounds([])}
+
+    @cached_property
+    def pooled(self) -> Sounds:
+        """One model for all the conditions together."""
+        return self._sounds(self._scenes.trials)
+
+    def rows(self, listener: Listener) -> tuple[Vocabulary, ConfusionRows]:
+        """Return a task's words, and what gives their pooled confusions."""
+        vocabulary = listener.vocabulary(self.pooled)
+        return vocabulary, ConfusionRows(self.pooled.to(listener.device), vocabulary, self.scale)
+
+    def smoothing(self, task: Task) -> float:
+        return smoothing_for(task, self.options.get("smoothing"))
+
+    def _sounds(self, trials: Sequence[Trial]) -> Sounds:
+        model, costs = self.clean, self.options.get("edit_costs")
+        if any(trial.condition != CLEAN for trial in trials):
+            model = self.listener.phone_model_in(trials, model)
+        if isinstance(costs, EditCosts):
+            if trials:
+                raise InputError("these edit costs are fixed, so the noise options cannot apply")
+            return costs
+        if costs is None:
+            return model
+        own = edit_costs_of(model)
+        return own if costs == FROM_MODEL else read_edit_costs(costs, own)

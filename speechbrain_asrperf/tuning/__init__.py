@@ -1,0 +1,1 @@
+"""Choosing and improving language models, vocabularies and voice commands."""
