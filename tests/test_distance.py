@@ -6,6 +6,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from speechbrain_asrperf import CepstralDistance, InputError, Mfcc, estimate
+from speechbrain_asrperf.audio.alignment import find_delay
 from speechbrain_asrperf.audio.io import resample, to_pcm
 from speechbrain_asrperf.audio.sphinx_cepstra import SphinxCepstra, unlifter
 from tests.conftest import SHARED, needs_shared_data, noisy
@@ -129,3 +130,36 @@ def test_real_and_synthetic_speech_give_like_distances(noise):
     (a,), (b,) = (estimate(speech=speech, **options).conditions for speech in (real, None))
 
     assert (a.cd_speech, a.cd_nonspeech) == pytest.approx((b.cd_speech, b.cd_nonspeech), rel=0.2)
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 22050, 48000])
+@pytest.mark.parametrize("frames", [1, 32, 533])
+def test_the_cpu_kernel_matches_torch(rate, frames):
+    mfcc = Mfcc(rate)
+    waves = torch.randn(3, mfcc.frame + (frames - 1) * mfcc.hop + 7, generator=torch.manual_seed(0))
+
+    expected = mfcc.mel_power(waves.double())
+
+    torch.testing.assert_close(mfcc.mel_power(waves).double(), expected, rtol=2e-4, atol=0)
+
+
+def test_one_reference_serves_a_sweep(sentences):
+    clean = sentences[0][0]
+    sweep = torch.stack(
+        [noisy(clean.roll(n), level) for n, level in ((0, 0.01), (-90, 0.1), (700, 0.3))]
+    )
+
+    alone = torch.cat([CepstralDistance()(row[None], clean[None]) for row in sweep])
+
+    torch.testing.assert_close(CepstralDistance()(sweep, clean[None]), alone, rtol=1e-4, atol=0)
+    torch.testing.assert_close(
+        CepstralDistance()(sweep[::2], clean[None]), alone[::2], rtol=1e-4, atol=0
+    )
+
+
+def test_a_delay_is_found_when_the_liveliest_stretch_is_lost(sentences):
+    clean = sentences[0][0].clone()
+    degraded = noisy(clean.roll(321))
+    clean[20_000:24_000] += torch.randn(4000, generator=torch.manual_seed(1)) / 3
+
+    assert find_delay(degraded[None], clean[None], torch.tensor([4000])).item() == 321

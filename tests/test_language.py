@@ -6,12 +6,13 @@ import sys
 
 import kenlm
 import numpy as np
+import pocketsphinx
 import pytest
 import torch
 
 from speechbrain_asrperf import InputError, SMRPerplexity, perplexity
 from speechbrain_asrperf.language.arpa import LN_10, read_arpa, write_arpa
-from speechbrain_asrperf.language.lexicon import ARPABET, Lexicon, read_lexicon
+from speechbrain_asrperf.language.lexicon import ARPABET, Lexicon, PlainLexicon, read_lexicon
 from speechbrain_asrperf.language.task import read_language_model
 from speechbrain_asrperf.language.text import Tokeniser
 from tests.conftest import INPUTS, SHARED, STORED, needs_shared_data, write_lines
@@ -261,3 +262,9 @@ def test_light_commands_never_import_torch(arguments):
         "assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("phones", [ARPABET, {phone.lower() for phone in ARPABET - {"ZH", "AO"}}])
+def test_the_built_in_dictionary_reads_as_any_lexicon_does(phones):
+    path = pocketsphinx.get_model_path("en-us/cmudict-en-us.dict")
+    assert dict(PlainLexicon(path, phones)) == read_lexicon(path, phones, strict=False)

@@ -6,7 +6,7 @@ import speechbrain_asrperf
 from tests.conftest import ROOT
 
 ROWS = [
-    {"errors", "files", "cache", "tables", "progress", "ranks", "pretrained"},
+    {"errors", "files", "cache", "tables", "progress", "ranks", "simd", "pretrained"},
     {"audio", "language"},
     {"frontends", "distortion", "acoustics"},
     {"confusability"},

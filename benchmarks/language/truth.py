@@ -4,6 +4,7 @@ python -m benchmarks.language.truth [pocketsphinx | wav2vec2]
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -55,51 +56,76 @@ def _posteriors(recogniser: str, side: str, condition: Condition) -> list[torch.
     return torch.load(path)
 
 
-def decoded(recogniser: str, side: str, lm: Path, condition: Condition = CLEAN) -> list[str]:
-    """Return what is heard in each utterance of a side's speech."""
+def decoded(
+    recogniser: str, side: str, lm: Path, condition: Condition = CLEAN, only: slice = np.s_[:]
+) -> list[str]:
+    """Return what is heard in each utterance of a side's speech, or in `only` some."""
     name = f"{recogniser} {side} {lm.stem} {condition} {fingerprint(lm)}.json"
     if not (path := corpus.WORK / "decoded" / "language" / name).exists():
         loaded = recognisers.recogniser(recogniser)
         task = read_task(None, lm, models.transcripts(side))
         if recogniser == recognisers.DEFAULT:
             with loaded.decoder(task, loaded.lexicon(), loaded.weights) as decode:
-                heard = decode(_audio(side, condition))
+                heard = decode(_audio(side, condition)[only])
         else:
             search = beam_search(loaded.units, loaded.topology, task.model, loaded.weights, {})
-            heard = [search(scores) for scores in _posteriors(recogniser, side, condition)]
+            heard = [search(scores) for scores in _posteriors(recogniser, side, condition)[only]]
         write_json(path, heard)
     return read_json(path)
 
 
-def errors(recogniser: str, side: str, lm: Path, condition: Condition = CLEAN) -> np.ndarray:
+def errors(
+    recogniser: str, side: str, lm: Path, condition: Condition = CLEAN, only: slice = np.s_[:]
+) -> np.ndarray:
     """Return the errors and the words ``(2, utterances)``."""
-    pairs = zip(models.transcripts(side), decoded(recogniser, side, lm, condition), strict=True)
+    heard = decoded(recogniser, side, lm, condition, only)
+    pairs = zip(models.transcripts(side)[only], heard, strict=True)
     return np.array([count_errors(a.split(), b.lower().split(), False) for a, b in pairs]).T
 
 
-def _path(recogniser: str) -> Path:
-    return recognisers.results(recogniser) / "language-models.csv"
+def standard_error(errors: np.ndarray, others: np.ndarray) -> float:
+    """Return that of the difference in total errors between two decodings of one speech."""
+    return float(np.std(errors - others, ddof=1) * np.sqrt(len(errors)))
 
 
-def read_truth(recogniser: str) -> dict[tuple[str, str, str], dict]:
-    """Return the rows by side, language model and condition."""
-    rows = read_table(_path(recogniser)) if _path(recogniser).exists() else []
-    return {(row["side"], row["model"], row["condition"]): row for _, row in rows}
+def errors_in(row: dict) -> np.ndarray:
+    return np.array(row["errors"].split(), int)
 
 
-def main(recogniser: str = recognisers.DEFAULT) -> None:
-    rows = read_truth(recogniser)
-    for side, name, condition in points(recogniser):
-        if (key := (side, name, str(condition))) in rows:
-            continue
-        wrong, words = errors(recogniser, side, models.model(side, name), condition)
-        row = dict(zip(("side", "model", "condition"), key, strict=True))
-        row |= asdict(models.DESIGNS[side][name]) | {"words": words.sum()}
-        row["word_error_rate"] = round(100 * wrong.sum() / words.sum(), 2)
-        rows[key] = row | {"errors": " ".join(map(str, wrong))}
-        write_table(_path(recogniser), list(rows[key]), rows.values())
-        print(*key, flush=True)
+def add_rows(path: Path, keys: list[dict], measure: Callable[..., tuple]) -> list[dict]:
+    """Give each of `keys` a row in a table, unless it has one. Return all the rows.
+
+    `measure` takes a key's values, and returns the `errors` with a dictionary of more cells.
+    """
+    rows = [row for _, row in read_table(path)] if path.exists() else []
+    for key in keys:
+        if not any(all(row[name] == str(x) for name, x in key.items()) for row in rows):
+            (wrong, words), more = measure(**key)
+            cells = {
+                "words": words.sum(),
+                "word_error_rate": round(100 * wrong.sum() / words.sum(), 2),
+            }
+            row = key | more | cells | {"errors": " ".join(map(str, wrong))}
+            rows.append({name: "" if x is None else str(x) for name, x in row.items()})
+            write_table(path, list(row), rows)
+            print(*key.values(), flush=True)
+    return rows
+
+
+def rows(recogniser: str, side: str) -> list[dict]:
+    """Return the table's rows, after decoding those of `side` that it lacks."""
+    conditions = {str(condition): condition for *_, condition in points(recogniser)}
+
+    def measure(side: str, model: str, condition: str) -> tuple:
+        found = errors(recogniser, side, models.model(side, model), conditions[condition])
+        return found, asdict(models.DESIGNS[side][model])
+
+    keys = [
+        {"side": a, "model": b, "condition": str(c)} for a, b, c in points(recogniser) if a == side
+    ]
+    return add_rows(recognisers.results(recogniser) / "language-models.csv", keys, measure)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for each_side in corpus.SIDES:
+        rows(sys.argv[1] if len(sys.argv) > 1 else recognisers.DEFAULT, each_side)

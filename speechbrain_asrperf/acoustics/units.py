@@ -4,14 +4,19 @@ import base64
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import pocketsphinx
 
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike
-from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation, is_arpabet, read_lexicon
+from speechbrain_asrperf.language.lexicon import (
+    Lexicon,
+    PlainLexicon,
+    Pronunciation,
+    is_arpabet,
+    read_lexicon,
+)
 from speechbrain_asrperf.language.text import fold
 
 KINDS = ("phones", "letters", "pieces")
@@ -72,13 +77,13 @@ class Units:
         An English model in ARPAbet that has none gets pocketsphinx's dictionary.
         """
         entries: dict[str, list[Pronunciation]] = {}
-        if english and not self.entries and self.kind == "phones" and self.look_english:
-            path = Path(pocketsphinx.get_model_path("en-us/cmudict-en-us.dict"))
-            entries = read_lexicon(path, self.symbols, strict=False)
         for word, variants in self.entries.items():
             entries.setdefault(fold(word, keep_case), []).extend(map(tuple, variants))
         if added is not None:
             entries |= read_lexicon(added, self.symbols, keep_case)
+        if english and not self.entries and self.kind == "phones" and self.look_english:
+            path = pocketsphinx.get_model_path("en-us/cmudict-en-us.dict")
+            return Lexicon(PlainLexicon(path, self.symbols)).extended(entries)
         if self.kind == "phones":
             return Lexicon(entries)
         encode: Any = tuple

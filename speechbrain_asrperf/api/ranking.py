@@ -34,9 +34,9 @@ class RankedModel(Condition, LexicalMeasures, Result):
         Predicted; None without a calibration for this recogniser and weight.
     approximate
         True for a binary model, which is asked about a shortlist of competitors only.
-    low, high
-        The 90% interval, over resampled text, of the figure that ranks it: `word_error_rate`, or
-        else `sawer`. The calibration's own error is not in it.
+    score, low, high
+        What it is ranked by, with a 90% interval over resampled text. That is `word_error_rate`,
+        or else SAWER with a higher floor and a further cost for unknown words.
     behind_low, behind_high, tied
         The same for its distance behind the best, and whether that may be nothing.
     gain, improvement
@@ -49,6 +49,7 @@ class RankedModel(Condition, LexicalMeasures, Result):
     sawer: float
     word_error_rate: float | None
     approximate: bool
+    score: float
     low: float
     high: float
     behind_low: float = 0.0
@@ -167,7 +168,7 @@ def _judged(
         if condition in shares:
             figures = 100 - shares[condition] * accuracy
         else:
-            figures = resampled_rates(task, heard.right, listener.seed)["sawer"]
+            figures = resampled_rates(task, heard.right, listener.seed)["score"]
         low, high = interval(figures)
         model = RankedModel(
             **vars(lexical),
@@ -178,6 +179,7 @@ def _judged(
             sawer=heard.sawer,
             word_error_rate=float(figures[0]) if condition in shares else None,
             approximate=heard.approximate,
+            score=float(figures[0]),
             low=low,
             high=high,
             costly_words=costly_words(task, heard.right),
@@ -187,7 +189,7 @@ def _judged(
 
 
 def _ranked(group: Sequence[_Judged], base: RankedModel | None) -> list[RankedModel]:
-    ordered = sorted(group, key=lambda judged: (judged[1][0], judged[0].sawer))
+    ordered = sorted(group, key=lambda judged: (judged[0].score, judged[0].sawer))
     models = []
     for model, figures in ordered:
         low, high = interval(figures - ordered[0][1])

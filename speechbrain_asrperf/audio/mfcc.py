@@ -3,6 +3,7 @@
 import torch
 import torchaudio
 
+from speechbrain_asrperf.audio import mel_kernel
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
 
@@ -76,9 +77,14 @@ class Mfcc(torch.nn.Module):
         }
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor, persistent=False)
+        self._plan = mel_kernel.plan(self.window, self.filters)
 
     def mel_power(self, waves: torch.Tensor) -> torch.Tensor:
         """Return the mel spectra ``(batch, frames, n_mels)`` of waveforms ``(batch, time)``."""
+        learning = waves.requires_grad and torch.is_grad_enabled()
+        plain = waves.is_cpu and waves.dtype == torch.float32 and waves.ndim == 2 and not learning
+        if plain and self._plan and waves.shape[1] >= self.frame and not torch.jit.is_tracing():
+            return mel_kernel.mel_power(waves, self._plan, self.hop, self.preemphasis)
         emphasised = torchaudio.functional.preemphasis(waves, self.preemphasis)
         frames = emphasised.unfold(-1, self.frame, self.hop) * self.window.to(waves)
         parts = torch.view_as_real(torch.fft.rfft(frames)).flatten(-2)

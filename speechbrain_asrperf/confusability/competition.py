@@ -8,10 +8,10 @@ import numba
 import numpy as np
 import torch
 
-from speechbrain_asrperf.confusability.simd import in_threads
 from speechbrain_asrperf.language.binary import BinaryModel
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task
+from speechbrain_asrperf.simd import in_threads
 
 COMPILED_DEVICES: tuple[str, ...] = ("cpu",)
 SHORTLIST = 100

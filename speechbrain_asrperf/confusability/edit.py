@@ -15,7 +15,7 @@ from speechbrain_asrperf.acoustics.edit_costs import EditCosts
 from speechbrain_asrperf.confusability import layout
 from speechbrain_asrperf.confusability.chains import Pronunciations, number_phones
 from speechbrain_asrperf.confusability.kernel import Trie
-from speechbrain_asrperf.confusability.simd import (
+from speechbrain_asrperf.simd import (
     BYTES,
     allocate,
     any_greater,

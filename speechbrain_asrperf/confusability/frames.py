@@ -15,7 +15,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability import layout
 from speechbrain_asrperf.confusability.chains import NEVER, Pronunciations, string_chains
 from speechbrain_asrperf.confusability.kernel import Trie
-from speechbrain_asrperf.confusability.simd import (
+from speechbrain_asrperf.simd import (
     BYTES,
     allocate,
     compiled,

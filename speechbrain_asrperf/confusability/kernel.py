@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speechbrain_asrperf.confusability.simd import (
+from speechbrain_asrperf.simd import (
     BYTES,
     allocate,
     compiled,

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +17,7 @@ from speechbrain_asrperf.progress import progress
 from speechbrain_asrperf.ranks import shared_out
 
 NGRAM_SMOOTHING = 1e-6
+_RANKING_FLOOR, _UNKNOWN_SURCHARGE = 3e-5, 1.35  # Both were chosen on the fitting side.
 MAX_TOP = 1000
 CELLS_AT_ONCE = 8_000_000
 """Pairs of words held in memory. A block has at least 64 spoken words, to fill the lanes."""
@@ -57,15 +57,18 @@ class Confusability:
     pairs: list[Confusion]
 
 
-def sawer_parts(words: Any, known: Any, right: Any) -> dict[str, Any]:
-    """Return SAWER, that of the words that can be recognised, and the share of the others.
+def error_terms(task: Task, right: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the errors that each token is expected to cause, given its P, in several forms.
 
-    The arguments are counts of words, and the sum of their P. The results are percentages.
+    SAWER is too kind to overconfident models, and to unknown words, which spoil their neighbours.
+    A higher floor mends the first, and a further cost the second.
     """
+    floored = 1 - right / (1 + _RANKING_FLOOR * right / np.exp(np.nan_to_num(task.log_probs)))
     return {
-        "sawer": 100 * (1 - right / words),
-        "known_sawer": 100 * (1 - right / np.maximum(known, 1e-9)),
-        "unknown_rate": 100 * (1 - known / words),
+        "sawer": 1 - right,
+        "floored_sawer": floored,
+        "unknown_rate": right == 0,
+        "score": floored + _UNKNOWN_SURCHARGE * (right == 0),
     }
 
 

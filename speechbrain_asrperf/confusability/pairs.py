@@ -7,7 +7,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability import layout, reference
 from speechbrain_asrperf.confusability.chains import Pronunciations, string_chains
 from speechbrain_asrperf.confusability.kernel import WHOLE_START, Spoken, shifted_log
-from speechbrain_asrperf.confusability.simd import compiled, in_threads
+from speechbrain_asrperf.simd import compiled, in_threads
 
 
 @torch.no_grad()

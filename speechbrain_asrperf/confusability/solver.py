@@ -12,7 +12,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability import kernel, layout, reference
 from speechbrain_asrperf.confusability.chains import Chains, Pronunciations, string_chains
 from speechbrain_asrperf.confusability.edit import EditSolver
-from speechbrain_asrperf.confusability.simd import in_threads
+from speechbrain_asrperf.simd import in_threads
 
 Sounds = PhoneModel | EditCosts
 """What ξ is made from."""

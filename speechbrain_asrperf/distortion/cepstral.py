@@ -68,7 +68,8 @@ class CepstralDistance(torch.nn.Module):
         ----------
         degraded, clean
             Waveforms ``(batch, time)``, or MFCCs ``(batch, frames, coefficients)`` on the scale of
-            `Mfcc`. If one is a little longer, its end is dropped.
+            `Mfcc`. If one is a little longer, its end is dropped. One `clean` row may serve a whole
+            batch, as in a sweep of conditions.
         lengths
             Relative lengths ``(batch,)``, as in SpeechBrain.
         """
@@ -87,13 +88,17 @@ class CepstralDistance(torch.nn.Module):
         _check_shapes(degraded, clean)
         dtype = torch.promote_types(torch.result_type(degraded, clean), torch.float32)
         width = min(degraded.shape[1], clean.shape[1])
-        sizes = torch.full((len(clean),), clean.shape[1], device=clean.device)
+        sizes = torch.full((len(degraded),), clean.shape[1], device=clean.device)
         if lengths is not None:
             sizes = (lengths.to(clean.device).float() * sizes).round().long()
         sizes = sizes.clamp(max=width)
-        inside = torch.arange(width, device=clean.device) < sizes[:, None]
-        inside = inside if clean.ndim == 2 else inside[..., None]
-        degraded, clean = (x[:, :width].to(dtype).where(inside, 0) for x in (degraded, clean))
+        if not clean.stride(0) and not clean.requires_grad:
+            clean = clean[:1]
+        degraded, clean = (x[:, :width].to(dtype) for x in (degraded, clean))
+        if (sizes < width).any():
+            inside = torch.arange(width, device=clean.device) < sizes[:, None]
+            inside = inside if clean.ndim == 2 else inside[..., None]
+            degraded, clean = degraded.where(inside, 0), clean.where(inside, 0)
         with torch.autocast(clean.device.type, enabled=False):
             if clean.ndim == 3:
                 spectra = self.mfcc.mel_of(degraded, sizes), self.mfcc.mel_of(clean, sizes)
@@ -132,7 +137,11 @@ class CepstralDistance(torch.nn.Module):
         later = (position + _DELTA_SPAN).minimum(frames[:, None] - 1)
         later_difference = difference.gather(1, later[..., None].expand_as(difference))
         change = later_difference - difference[:, (position - _DELTA_SPAN).clamp(min=0)]
-        by_frame = [torch.ones_like(power), difference.square().mean(-1), change.square().mean(-1)]
+        by_frame = [
+            torch.ones_like(degraded_power),
+            difference.square().mean(-1),
+            change.square().mean(-1),
+        ]
         contours = torch.stack([clean, degraded]).mean(-1) * valid
         x, y = contours - contours.sum(-1, keepdim=True) / frames[:, None]
         by_frame += [x * y, x * x, y * y]
@@ -152,7 +161,8 @@ def _check_shapes(degraded: torch.Tensor, clean: torch.Tensor) -> None:
     if (
         clean.ndim not in (2, 3)
         or degraded.ndim != clean.ndim
-        or degraded.shape[::2] != clean.shape[::2]
+        or degraded.shape[2:] != clean.shape[2:]
+        or len(clean) not in (1, len(degraded))
     ):
         raise InputError(f"expected (batch, time) or (batch, frames, coefficients), but {shapes}")
     if not 0 < clean.shape[1] / 2 <= degraded.shape[1] <= 2 * clean.shape[1]:

@@ -147,7 +147,7 @@ class Calibration:
 
 def method_of(estimator: AccuracyEstimator) -> str:
     """Name the method that an estimator's inputs come from."""
-    if set(estimator.inputs) <= {"sawer", "known_sawer", "unknown_rate"}:
+    if set(estimator.inputs) <= {"sawer", "floored_sawer", "unknown_rate", "score"}:
         return SAWER_ALONE
     if any(name.startswith("rehearsed") for name in estimator.inputs):
         return "rehearsal"

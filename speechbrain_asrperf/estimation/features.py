@@ -17,7 +17,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser, Weights
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
-from speechbrain_asrperf.confusability.metrics import Confusability, confusability, sawer_parts
+from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance, mean_distances
@@ -137,9 +137,9 @@ class Listener:
         for name, share in SAWER_SCALES.items():
             if name in wanted and self.knows_sounds:
                 features[name] = self.confusability(self.phone_model, share * self.scale).sawer
-        if "sawer" in features and self.task:
-            known = self.task.share(self.confusability(self.phone_model).right > 0)
-            features = sawer_parts(100, known, 100 - features["sawer"]) | features
+        if "sawer" in features and self.task and self.connected:
+            terms = error_terms(self.task, self.confusability(self.phone_model).right)
+            features |= {name: self.task.share(errors) for name, errors in terms.items()}
         return features
 
     def observe(

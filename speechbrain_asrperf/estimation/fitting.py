@@ -62,7 +62,11 @@ OUR_FORMS = {
     "posteriors-blurred": Form((*_POSTERIORS, "logit(blurred_sawer)")),
 }
 FORMS = OUR_FORMS | ARTICLE_FORMS
-_CLEAN_FORM = Form(("logit(sawer)",), falling=True)
+CLEAN_FORMS = [
+    Form(measures, falling=True)
+    for measures in (("logit(floored_sawer)", "unknown_rate"), ("log(score)",), ("logit(sawer)",))
+]
+"""For ``rank-lms``: the first that the rows can support."""
 
 
 def form_named(name: str | None) -> dict[str, Form]:
@@ -93,13 +97,12 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
             most = max(one.notes["rows"] for one in fitted)
             rivals = [one for one in fitted if one.notes["rows"] >= 0.8 * most]
             estimators.append(min(rivals, key=lambda one: one.notes["rmse"]))
-    clean = [
-        row
-        for row in rows
-        if row.connected and row.features.get("cd_nonspeech", 1) < 1e-4 and "sawer" in row.features
-    ]
-    if estimators and len({row.features["sawer"] for row in clean}) >= LEAST_ROWS:
-        estimators.append(_validated("clean", _CLEAN_FORM, clean, built_in=False))
+    clean = [row for row in rows if row.connected and row.features.get("cd_nonspeech", 1) < 1e-4]
+    for candidate in CLEAN_FORMS if estimators else ():
+        usable = _usable(clean, candidate, built_in=False, chosen=False)
+        if len({row.features["sawer"] for row in usable}) >= LEAST_ROWS:
+            estimators.append(_validated("clean", candidate, usable, built_in=False))
+            break
     if not estimators:
         raise InputError(
             f"{len(rows)} rows are too few, or too alike, for {'this' if form else 'any'} form. "

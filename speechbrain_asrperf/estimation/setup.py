@@ -100,7 +100,7 @@ def able_to_say(listener: Listener, entries: Sequence[str], insist: bool = True)
         shown = listing([f"{word}: {' '.join(phones)}" for word, phones in guesses.items()], 20)
         note(f"These pronunciations are guessed. Correct any with --lexicon: {shown}.")
         added = {word: [phones] for word, phones in guesses.items()}
-        lexicon = replace(lexicon, entries={**lexicon.entries, **added}, guessed=tuple(guesses))
+        lexicon = replace(lexicon.extended(added), guessed=tuple(guesses))
     if insist:
         lexicon.require(missing, _HOW_TO_GUESS * (guessable and not can_guess()))
     return replace(listener, lexicon=lexicon)

@@ -1,8 +1,10 @@
 """Pronunciations: reading lexicon files, and pronouncing words and phrases."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import ChainMap
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.files import PathLike, read_text
@@ -82,6 +84,38 @@ def read_lexicon(
     return entries
 
 
+class PlainLexicon(Mapping[str, list[Pronunciation]]):
+    """Pocketsphinx's dictionary, which is known to be tidy. A line is parsed when it is asked for.
+
+    An entry with a phone that is not among `phones` is passed over.
+    """
+
+    def __init__(self, path: PathLike, phones: Collection[str]) -> None:
+        self._symbols = phone_spellings(phones)
+        self._lines = dict(line.split(" ", 1) for line in read_text(path).splitlines())
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        variants, line, number = [], None if word.endswith(")") else self._lines.get(word), 1
+        while line:
+            with suppress(KeyError):
+                if (variant := tuple([self._symbols[x] for x in line.split()])) not in variants:
+                    variants.append(variant)
+            number += 1
+            line = self._lines.get(f"{word}({number})")
+        if not variants:
+            raise KeyError(word)
+        return variants
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self._lines)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+
 def _is_annotation(text: str) -> bool:
     return text[0] + text[-1] == "[]" or _NUMBER.fullmatch(text) is not None
 
@@ -126,6 +160,11 @@ class Lexicon:
             )
             phrases = list(dict.fromkeys(phrase for _, phrase in ranked))[:MAX_PHRASE_VARIANTS]
         return phrases
+
+    def extended(self, added: Mapping[str, list[Pronunciation]]) -> "Lexicon":
+        """Return the lexicon with these entries in place of its own."""
+        layers: list = [added, self.entries]
+        return replace(self, entries=ChainMap(*layers)) if added else self
 
     def guesses(self) -> dict[str, str]:
         """Return the phones of each word that was guessed."""

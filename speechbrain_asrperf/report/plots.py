@@ -139,11 +139,8 @@ def models_with_intervals(result: Any) -> Figure:
     figure, panels = _panels(len(groups), 1.3 + 0.3 * min(len(names), MOST_BARS), across=1)
     for axes, (title, models) in zip(panels, groups.items(), strict=False):
         predicted = models[0].word_error_rate is not None
-        rows = [
-            (names[m.path], m.word_error_rate if predicted else m.sawer, m.low, m.high, m.tied)
-            for m in models
-        ]
-        label = "Predicted word error rate" if predicted else "SAWER"
-        _bars(axes, rows, f"{label}, %, with a 90% interval over the text")
+        rows = [(names[m.path], m.score, m.low, m.high, m.tied) for m in models]
+        label = "Predicted word error rate, %" if predicted else "Score, lower is better"
+        _bars(axes, rows, f"{label}, with a 90% interval over the text")
         axes.set_title(_text(title, 70))
     return figure

@@ -159,7 +159,7 @@ def _choose_wording(result: Any) -> list[Block]:
 
 def _rank_lms(result: Any) -> list[Block]:
     header = ["model", "perplexity", "unknown %", "acoustic perplexity", "SAWER %"]
-    header += ["predicted WER %", "behind the best", "gain", "improvement"]
+    header += ["predicted WER %", "score", "behind the best", "gain", "improvement"]
     blocks: list[Block] = [_source(result)]
     for label, models in result.groups().items():
         rows = [
@@ -168,6 +168,7 @@ def _rank_lms(result: Any) -> list[Block]:
                 *map(_number, (m.perplexity, m.oov_rate)),
                 _number(m.acoustic_perplexity, 3),
                 *map(_number, (m.sawer, m.word_error_rate)),
+                _number(m.score) * (m.word_error_rate is None),
                 (f"{m.behind_low:.1f} to {m.behind_high:.1f}" + ", a tie" * m.tied) * bool(at),
                 _number(m.gain, 3),
                 _number(m.improvement),

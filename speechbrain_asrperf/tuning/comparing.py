@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from speechbrain_asrperf.confusability.metrics import sawer_parts
+from speechbrain_asrperf.confusability.metrics import error_terms
 from speechbrain_asrperf.language.task import Task
 
 RESAMPLES = 1000
@@ -38,17 +38,20 @@ def costly_words(task: Task, right: np.ndarray) -> list[CostlyWord]:
 
 
 def resampled_rates(task: Task, right: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-    """Return SAWER and its two parts: on the text itself, and then on each of `RESAMPLES`.
+    """Return the `error_terms` in percent: on the text itself, and then on each of `RESAMPLES`.
 
     Sentences are drawn with replacement, or runs of them in a long text. The draws depend on the
     seed and the number of sentences alone, so models are compared on the same ones.
     """
     count = min(len(task.sentences), _MOST_PARTS)
     sentence = (np.cumsum(~task.is_word) - ~task.is_word)[task.is_word]
-    part, right = sentence * count // len(task.sentences), right[task.is_word]
-    sums = np.array([np.bincount(part, x, count) for x in (np.ones(len(part)), right > 0, right)])
+    part = sentence * count // len(task.sentences)
     draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    return sawer_parts(*sums @ np.vstack([np.ones(count), draws]).T)
+    draws = np.vstack([np.ones(count), draws])
+    return {
+        name: 100 * (draws @ np.bincount(part, errors[task.is_word])) / (draws @ np.bincount(part))
+        for name, errors in error_terms(task, right).items()
+    }
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:

@@ -12,12 +12,12 @@ import torch
 
 from speechbrain_asrperf.confusability.competition import Competition
 from speechbrain_asrperf.confusability.metrics import ConfusionRows
-from speechbrain_asrperf.confusability.simd import compiled
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.progress import progress
+from speechbrain_asrperf.simd import compiled
 
 MAX_CELLS = 1_000_000_000
 _DRIFT = 1.001

@@ -13,12 +13,12 @@ import numpy as np
 from speechbrain_asrperf.acoustics.edit_costs import EditCosts
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
 from speechbrain_asrperf.confusability.pairs import log_xi_of_pairs
-from speechbrain_asrperf.confusability.simd import compiled
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.ngram import Sentences
 from speechbrain_asrperf.progress import progress
+from speechbrain_asrperf.simd import compiled
 
 PER_WORDS = 10_000
 MAX_CELLS = 2e11

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from speechbrain_asrperf.confusability.simd import compiled
+from speechbrain_asrperf.simd import compiled
 
 MAX_WORDINGS = 5000
 _WORK = 3e8  # Cells of c that the search reads, about.

@@ -164,8 +164,11 @@ def transpose(vectors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
                 target[at] = tile[at * lanes + lane]
 
 
-def in_threads(work: Callable[[np.ndarray], None], groups: np.ndarray) -> None:
-    """Deal the rows of `groups` out to as many calls of a compiled `work` as torch has threads."""
-    threads = min(torch.get_num_threads(), len(groups))
+def in_threads(work: Callable[[np.ndarray], None], groups: np.ndarray, least: int = 1) -> None:
+    """Deal the rows of `groups`, `least` or more each, to a compiled `work` on torch's threads."""
+    threads = max(min(torch.get_num_threads(), len(groups) // least), 1)
+    own, *others = (groups[first::threads].copy() for first in range(threads))
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, [groups[first::threads].copy() for first in range(threads)]))
+        started = pool.map(work, others)
+        work(own)
+        list(started)
