@@ -29,7 +29,7 @@ def results(model: str) -> Path:
 @cache
 def recogniser(model: str) -> Recogniser:
     loaded = load_recogniser(MODELS[model])
-    if model == "wav2vec2":
+    if model == "wav2vec2" and torch.cpu._is_avx512_bf16_supported():
         for module in loaded._model.modules():
             if isinstance(module, torch.nn.Linear):  # Or autocast converts it for each utterance.
                 module.bfloat16()

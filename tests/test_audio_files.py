@@ -1,6 +1,7 @@
 """Audio and manifests, as users save them."""
 
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ import soundfile
 import torch
 
 from speechbrain_asrperf import InputError, estimate
-from speechbrain_asrperf.audio.io import Clip, read_audio
+from speechbrain_asrperf.audio import io, mixing
+from speechbrain_asrperf.audio.io import Clip, read_audio, resample
 from speechbrain_asrperf.audio.manifest import read_manifest
 from speechbrain_asrperf.tables import read_table, write_table
 from tests.conftest import INPUTS, noisy, write, write_lines
@@ -19,6 +21,7 @@ BAD_MANIFESTS = {
     "missing_audio.csv": "'utt2' is missing: no such file 'noisy/utt9.wav'",
     "no_header.csv": "has no header",
 }
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
 GOOD_MANIFESTS = sorted(
     {path.name for path in (INPUTS / "manifest").iterdir()} - BAD_MANIFESTS.keys()
 )
@@ -151,6 +154,16 @@ class TestPairs:
         decoded = soundfile.read(self.folder / "noisy" / f"a.{suffix}", dtype="float32")[0]
         assert coded == pytest.approx(self.judge(noisy=decoded), rel=1e-5)
 
+    @needs_ffmpeg
+    def test_a_phones_recording(self):
+        expected = self.judge()
+        wav, m4a = (self.folder / "noisy" / f"a.{suffix}" for suffix in ("wav", "m4a"))
+        subprocess.run(["ffmpeg", "-i", wav, "-ar", "44100", "-ac", "2", m4a], check=True)
+        wav.unlink()
+        result = estimate(clean=self.folder / "clean", noisy=m4a.parent, words=["on", "off"])
+        assert result.conditions[0].cd_speech == pytest.approx(expected[0], rel=0.1)
+        assert len(read_audio(Clip(m4a, 4410, 8820))) == 1600
+
     def test_digital_silence(self):
         gapped = self.clean * (torch.arange(len(self.clean)) % 16000 > 6000)
         assert np.isfinite([self.judge(gapped), self.judge(noisy=0 * self.noisy)]).all()
@@ -171,3 +184,30 @@ def test_unreadable_audio_gives_the_command_that_converts_it(tmp_path):
     (tmp_path / "my memo.m4a").write_bytes(b"not audio")
     with pytest.raises(InputError, match=r"ffmpeg -i '.*my memo\.m4a'"):
         read_audio(tmp_path / "my memo.m4a")
+
+
+def test_without_ffmpeg_the_error_asks_for_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "memo.m4a").write_bytes(b"\0\0\0 ftypM4A ")
+    with pytest.raises(InputError, match="install ffmpeg, or convert it: ffmpeg -i"):
+        read_audio(tmp_path / "memo.m4a")
+
+
+@needs_ffmpeg
+def test_a_playlist_is_not_followed(tmp_path, sentences):
+    write(tmp_path / "other.wav", sentences[0][0])
+    with pytest.raises(InputError, match="cannot read"):
+        read_audio(write_lines(tmp_path / "memo.m4a", ["ffconcat version 1.0", "file other.wav"]))
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 44100])
+def test_blocks_leave_no_seams(rate, tmp_path, monkeypatch):
+    wave, response = noisy(torch.zeros(3 * rate + 77)), noisy(torch.zeros(900), seed=1)
+    monkeypatch.setattr(io, "_BLOCK", 1)
+    monkeypatch.setattr(mixing, "_PIECE", 5000)
+
+    read = read_audio(write(tmp_path / "a.wav", wave, rate))
+
+    torch.testing.assert_close(read, resample(wave, rate, 16000), atol=1e-7, rtol=0)
+    whole = np.convolve(wave, response)[response.abs().argmax() :][: len(wave)]
+    np.testing.assert_allclose(mixing.convolve(wave, response), whole, atol=1e-7)

@@ -1,8 +1,9 @@
 """Audio files in and out. Everything inside the package is mono float32 at 16 kHz."""
 
 import math
-import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,17 @@ import soundfile
 import torch
 import torchaudio
 
+from speechbrain_asrperf.audio.conversion import converted, unreadable
 from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.files import PathLike
 
 SAMPLE_RATE = 16_000
 MAX_SECONDS = 2 * 3600
 AUDIO_SUFFIXES = frozenset(
-    {".aif", ".aiff", ".au", ".caf", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".sph", ".wav"}
+    {".aif", ".aiff", ".au", ".caf", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".wav"}
+    | {".3gp", ".aac", ".amr", ".m4a", ".wma"}
 )
-_BLOCK = 1 << 20
+_BLOCK = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def read_audio(source: Audio | PathLike) -> torch.Tensor:
             raise InputError(f"a waveform must have shape (time,), not {tuple(source.shape)}")
     else:
         name, wave = str(source), _read(source if isinstance(source, Clip) else Clip(Path(source)))
-    if not wave.isfinite().all():
+    if len(wave) and not torch.stack(wave.aminmax()).isfinite().all():
         raise InputError(f"{name} holds samples that are NaN or infinite")
     return wave
 
@@ -54,7 +57,7 @@ def _read(clip: Clip) -> torch.Tensor:
     if not path.is_file():
         raise InputError(f"no such audio file: {path}")
     try:
-        with soundfile.SoundFile(path) as file:
+        with _opened(path) as file:
             rate = file.samplerate
             frames = min(clip.stop or file.frames, file.frames) - clip.start
             if frames <= 0:
@@ -63,23 +66,38 @@ def _read(clip: Clip) -> torch.Tensor:
                 raise InputError(f"{path} is longer than the limit of {MAX_SECONDS // 3600} hours")
             if clip.start:
                 file.seek(clip.start)
-            blocks = file.blocks(_BLOCK, frames=frames, dtype="float32", always_2d=True)
-            samples = np.concatenate([_mono(block) for block in blocks])
+            seconds = max(_BLOCK // (rate * file.channels), 1)
+            blocks = file.blocks(seconds * rate, frames=frames, dtype="float32", always_2d=True)
+            wave = torch.cat(list(_resampled(map(_mono, blocks), rate)))
     except soundfile.SoundFileError as error:
-        paths = (shlex.quote(str(name.absolute())) for name in (path, path.with_suffix(".16k.wav")))
-        raise InputError(
-            "cannot read {} as audio. If it is not damaged, convert it: "
-            "ffmpeg -i {} -ar 16000 {}".format(path, *paths)
-        ) from error
+        raise unreadable(path) from error
     if rate < SAMPLE_RATE:
         note(f"Some audio is sampled at {rate} Hz: the band above {rate // 2} Hz is missing.")
-    return resample(torch.from_numpy(samples), rate, SAMPLE_RATE)
+    return wave
 
 
-def _mono(block: np.ndarray) -> np.ndarray:
-    if (block != block[:, :1]).any():
-        note("Some audio has channels that differ. They were averaged.")
-    return block.mean(axis=1)
+def _opened(path: Path) -> soundfile.SoundFile:
+    try:
+        return soundfile.SoundFile(path)
+    except soundfile.SoundFileError:
+        return soundfile.SoundFile(converted(path, MAX_SECONDS + 1))
+
+
+def _resampled(blocks: Iterable[torch.Tensor], rate: int) -> Iterator[torch.Tensor]:
+    """Resample blocks of whole seconds as one signal: each sees a second of its neighbours."""
+    before = nothing = torch.empty(0)
+    for block, after in pairwise(chain(blocks, [nothing])):
+        wave = resample(torch.cat([before[-rate:], block, after[:rate]]), rate, SAMPLE_RATE)
+        yield wave[SAMPLE_RATE if len(before) else 0 :][: -(-len(block) * SAMPLE_RATE // rate)]
+        before = block
+
+
+def _mono(block: np.ndarray) -> torch.Tensor:
+    first, *others = block.T
+    if not any((other != first).any() for other in others):
+        return torch.from_numpy(first)
+    note("Some audio has channels that differ. They were averaged.")
+    return torch.from_numpy(sum(others, first) / block.shape[1])
 
 
 def resample(wave: torch.Tensor, rate: int, new_rate: int) -> torch.Tensor:
@@ -95,8 +113,9 @@ def resample(wave: torch.Tensor, rate: int, new_rate: int) -> torch.Tensor:
 
 def to_pcm(wave: torch.Tensor) -> np.ndarray:
     """Return 16-bit samples, turned down as a whole if they would clip."""
-    scale = min(32768.0, 32767.0 / max(float(wave.abs().max()), 1e-9))
-    return (wave * scale).round().to(torch.int16).numpy()
+    samples = wave.numpy()
+    scale = min(32768.0, 32767.0 / max(float(samples.max()), -float(samples.min()), 1e-9))
+    return np.rint(samples * scale).astype(np.int16)
 
 
 def find_audio(folder: PathLike) -> dict[str, Path]:

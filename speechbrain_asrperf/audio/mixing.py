@@ -8,12 +8,16 @@ from speechbrain_asrperf.audio.detection import speech_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 
 TELEPHONE_BAND_HZ = (300.0, 3400.0)
+_PIECE = 60 * SAMPLE_RATE
 
 
 def convolve(wave: torch.Tensor, response: torch.Tensor) -> torch.Tensor:
     """Filter `wave`, keeping its length and timing: the response's peak counts as no delay."""
-    size = scipy.fft.next_fast_len(len(wave) + len(response), real=True)
-    filtered = torch.fft.irfft(torch.fft.rfft(wave, size) * torch.fft.rfft(response, size), size)
+    size = scipy.fft.next_fast_len(min(len(wave), _PIECE) + len(response), real=True)
+    spectrum, filtered = torch.fft.rfft(response, size), wave.new_zeros(len(wave) + size)
+    for first in range(0, len(wave), _PIECE):
+        piece = torch.fft.rfft(wave[first : first + _PIECE], size)
+        filtered[first : first + size] += torch.fft.irfft(piece * spectrum, size)
     return filtered[int(response.abs().argmax()) :][: len(wave)]
 
 

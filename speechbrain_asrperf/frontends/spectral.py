@@ -1,6 +1,7 @@
 """Denoisers that weight a short-time spectrum: subtraction, Wiener and MMSE-STSA.
 
-All take the noise to be steady over an utterance, and read it from the quietest frames.
+All take the noise to be steady over an utterance, or a minute of a longer one, and read it from the
+quietest frames.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,10 @@ import numpy as np
 import scipy
 import torch
 
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+
 _FRAME, _HOP = 512, 128
+_LONGEST = 60 * SAMPLE_RATE
 _QUIET_SHARE = 0.2
 _MEMORY = 0.98
 _LEAST_PRIOR = 10 ** (-25 / 10)
@@ -20,6 +24,9 @@ GainRule = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def filter_spectrum(wave: torch.Tensor, gains: Callable[[np.ndarray], np.ndarray]) -> torch.Tensor:
     """Apply `gains`, a function of the a posteriori SNR ``(frames, bins)``, to a waveform."""
+    if len(wave) > _LONGEST:
+        pieces = wave.tensor_split(-(-len(wave) // _LONGEST))
+        return torch.cat([filter_spectrum(piece, gains) for piece in pieces])
     window = torch.hann_window(_FRAME)
     spectrum = torch.stft(wave, _FRAME, _HOP, window=window, return_complex=True)
     power = np.ascontiguousarray(torch.view_as_real(spectrum).square().sum(-1).T.double())
