@@ -20,6 +20,7 @@ MODELS = {
 TRAINED_ON = {"wav2vec2": ("cut", "dictation"), "an4": ("an4",)}
 """The families of speech that are like a model's training data."""
 _REMEMBERED = 2000
+_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
 def results(model: str) -> Path:
@@ -29,23 +30,23 @@ def results(model: str) -> Path:
 @cache
 def recogniser(model: str) -> Recogniser:
     loaded = load_recogniser(MODELS[model])
-    if model == "wav2vec2" and torch.cpu._is_avx512_bf16_supported():
+    if model == "wav2vec2":
         for module in loaded._model.modules():
-            if isinstance(module, torch.nn.Linear):  # Or autocast converts it for each utterance.
-                module.bfloat16()
+            if _BFLOAT16 and isinstance(module, torch.nn.Linear):
+                module.bfloat16()  # Or autocast converts it for each utterance.
         loaded.frame_scores = _thrifty(loaded.frame_scores)
     return loaded
 
 
 def _thrifty(frame_scores):
-    """Run a network in bfloat16, which is twice as fast, and once for tasks that share audio."""
+    """Run a network in bfloat16 where that is faster, and once for tasks that share audio."""
     remembered = {}
 
     def scores(wave: torch.Tensor) -> torch.Tensor:
         if (key := fingerprint(wave.numpy())) not in remembered:
             if len(remembered) == _REMEMBERED:
                 del remembered[next(iter(remembered))]
-            with torch.autocast("cpu", torch.bfloat16):
+            with torch.autocast("cpu", torch.bfloat16, _BFLOAT16):
                 remembered[key] = frame_scores(wave)
         return remembered[key]
 

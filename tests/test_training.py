@@ -96,6 +96,11 @@ def test_sawer_stats_agree_with_confusions(tmp_path):
         assert stats.summarize("acoustic_perplexity") == pytest.approx(expected.acoustic_perplexity)
     assert "bat" in by_words.summarize("worst_id")  # B lies next to C, and "cat" is likelier.
 
+    edited = AcousticPerplexityStats(LETTERS, 3, lm=LM, edit_costs="model")
+    edited.append(LINES, log_probs, LINES, lengths)
+    by_edits = confusions(model=model, speech=speech, lm=LM, text=TEXT, edit_costs="model").sawer
+    assert edited.summarize("sawer") == pytest.approx(by_edits, rel=1e-4) != expected.sawer
+
 
 def test_sawer_falls_as_a_model_sharpens():
     sawers = []

@@ -45,8 +45,8 @@ def main():
             | {"standard_error": real.standard_error, "words": real.words}
         )
     report(hparams, "models", rows)
-    # Acoustic perplexity leaves unknown words out, so it compares models of one vocabulary. SAWER,
-    # which the ranking follows, is its twin that counts them.
+    # Acoustic perplexity leaves unknown words out, so it compares models of one vocabulary. SAWER
+    # is its twin that counts them.
     picks = {
         name: min(rows, key=lambda row, name=name: row[name])["model"]
         for name in ("perplexity", "acoustic_perplexity", "sawer", "WER")

@@ -21,11 +21,11 @@ def converted(path: Path, most_seconds: int) -> Path:
 
 def unreadable(path: Path) -> InputError:
     """Return the error that tells how to convert a file by hand."""
-    paths = (shlex.quote(str(name.absolute())) for name in (path, path.with_suffix(".16k.wav")))
+    old, new = (shlex.quote(str(name.absolute())) for name in (path, path.with_suffix(".16k.wav")))
+    remedy = "convert it" if shutil.which("ffmpeg") else "install ffmpeg, or convert it"
     return InputError(
-        "cannot read {} as audio. If it is not damaged, {}convert it: ffmpeg -i {} -ar 16000 {}".format(
-            path, "" if shutil.which("ffmpeg") else "install ffmpeg, or ", *paths
-        )
+        f"cannot read {path} as audio. If it is not damaged, {remedy}: "
+        f"ffmpeg -i {old} -ar 16000 {new}"
     )
 
 

@@ -16,6 +16,7 @@ from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition, Trial, read_reference
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes, recordings_of
+from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.progress import progress
 
@@ -45,6 +46,14 @@ def phone_model_of(
         shown = progress(recordings, "Aligning")
         transcribed = ((read_reference(one), listener.tokenise(str(one.text))) for one in shown)
     return listener.recogniser.extract(transcribed, listener.lexicon, measure, compression)
+
+
+def sounds_of(model: PhoneModel, costs: PathLike | EditCosts | None) -> Sounds:
+    """Return what the option ``edit_costs`` puts in the place of a phone model."""
+    if costs is None or isinstance(costs, EditCosts):
+        return costs or model
+    own = edit_costs_of(model)
+    return own if costs == FROM_MODEL else read_edit_costs(costs, own)
 
 
 class Hearing:
@@ -100,11 +109,6 @@ class Hearing:
         model, costs = self.clean, self.options.get("edit_costs")
         if any(trial.condition != CLEAN for trial in trials):
             model = self.listener.phone_model_in(trials, model)
-        if isinstance(costs, EditCosts):
-            if trials:
-                raise InputError("these edit costs are fixed, so the noise options cannot apply")
-            return costs
-        if costs is None:
-            return model
-        own = edit_costs_of(model)
-        return own if costs == FROM_MODEL else read_edit_costs(costs, own)
+        if trials and isinstance(costs, EditCosts):
+            raise InputError("these edit costs are fixed, so the noise options cannot apply")
+        return sounds_of(model, costs)

@@ -49,7 +49,7 @@ def of_confusions(result: Any) -> str:
 def of_ranking(result: Any) -> str:
     groups, names = result.groups(), short_names(result)
     label, (best, *others) = next(iter(groups.items()))
-    figure = f"a SAWER of {best.sawer:.1f}%"
+    figure = f"a score of {best.score:.1f} (lower is better) and a SAWER of {best.sawer:.1f}%"
     if best.word_error_rate is not None:
         figure = f"a predicted word error rate of {best.word_error_rate:.1f}%"
     tied = " and ".join(names[model.path] for model in others if model.tied)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.alignment import align
+from speechbrain_asrperf.acoustics.edit_costs import EditCosts
 from speechbrain_asrperf.acoustics.extraction import align_words, coverage
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics, Sums, check_choice
 from speechbrain_asrperf.acoustics.neural.adapter import ACOUSTIC_SCALE, DEFAULT_MEASURE
@@ -17,6 +18,7 @@ from speechbrain_asrperf.acoustics.neural.labels import read_labels
 from speechbrain_asrperf.confusability.metrics import check_scale, confusability
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError, collecting_notes, note
+from speechbrain_asrperf.estimation.hearing import sounds_of
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.ngram import BackoffModel
@@ -54,6 +56,8 @@ class AcousticPerplexityStats(RecordStats):
         Pronunciations, for a model whose units are phones.
     unit_type
         ``phones`` or ``letters``, where the labels alone would mislead.
+    edit_costs
+        As in `SoundOptions`. With ``model``, the costs follow the frames' κ.
     """
 
     def __init__(
@@ -69,6 +73,7 @@ class AcousticPerplexityStats(RecordStats):
         acoustic_scale: float = ACOUSTIC_SCALE,
         smoothing: float | None = None,
         measure: str = DEFAULT_MEASURE,
+        edit_costs: PathLike | EditCosts | None = None,
     ) -> None:
         check_choice(measure, "normalise")
         check_scale(acoustic_scale)
@@ -78,6 +83,7 @@ class AcousticPerplexityStats(RecordStats):
         self._words, self._lexicon_path, self._keep_case = words, lexicon, keep_case
         self._model = None if lm is None else _language_model({"path": lm, "keep_case": keep_case})
         self._scale, self._smoothing, self._measure = acoustic_scale, smoothing, measure
+        self._edit_costs = edit_costs
         self._summer: FrameStatistics | None = None
         super().__init__()
 
@@ -151,9 +157,8 @@ class AcousticPerplexityStats(RecordStats):
         with collecting_notes():  # Words that cannot be written count as errors, every epoch.
             lexicon = replace(self._lexicon, rewrites=coverage(statistics, self._units)["rewrites"])
             vocabulary = Vocabulary(task, lexicon)
-        result = confusability(
-            statistics.phone_model(), task, vocabulary, self._scale, self._smoothing
-        )
+        sounds = sounds_of(statistics.phone_model(), self._edit_costs)
+        result = confusability(sounds, task, vocabulary, self._scale, self._smoothing)
         ends = np.flatnonzero(~task.is_word) + 1
         errors = [
             float(100 * (1 - right[:-1].mean())) for right in np.split(result.right, ends[:-1])

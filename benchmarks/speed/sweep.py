@@ -1,19 +1,16 @@
 """Time ``asrperf estimate`` on 12 conditions, beside dictating an hour of speech in each.
 
-A sample is decoded on one core. Its time is scaled to the hours, and divided by the cores.
+One utterance is decoded in each condition, and its time is scaled to the hour.
 """
 
-import subprocess
-import time
 from itertools import product
 
-import joblib
 import pocketsphinx
 
 from benchmarks import corpus, grid
-from speechbrain_asrperf.audio.io import SAMPLE_RATE, to_pcm
+from benchmarks.speed import timing
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.tables import write_table
 
 NOISES, SNRS, DENOISERS = ("cafe", "street"), (20, 10, 0), ("none", "wiener")
 
@@ -26,21 +23,13 @@ def decoding_seconds() -> float:
     ):
         point = grid.Point("test", "", Condition(noise, snr, None, denoiser))
         (pair,) = point.trial([recording]).pairs()
-        began = time.perf_counter()
-        decoder.start_utt()
-        decoder.process_raw(to_pcm(pair.heard).tobytes(), full_utt=True)
-        decoder.end_utt()
-        total += (time.perf_counter() - began) * 3600 * SAMPLE_RATE / len(pair.heard)
-    return total / joblib.cpu_count()
+        total += timing.decoding_seconds(decoder, pair.heard) * 3600 * SAMPLE_RATE / len(pair.heard)
+    return total
 
 
 def command_seconds(method: str) -> float:
-    noises = [f"--noise={corpus.data().folder / 'noise' / name}.flac" for name in NOISES]
-    sweep = f"--snr={','.join(map(str, SNRS))}", f"--denoiser={','.join(DENOISERS)}"
-    began = time.perf_counter()
-    command = ["asrperf", "estimate", "--method", method, *noises, *sweep]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
+    noises = [corpus.data().folder / "noise" / f"{name}.flac" for name in NOISES]
+    return timing.command("estimate", method=method, noise=noises, snr=SNRS, denoiser=DENOISERS)[0]
 
 
 def main() -> None:
@@ -51,8 +40,7 @@ def main() -> None:
         {"way": way, "seconds": round(x, 1), "times_sooner": round(seconds["decoding"] / x)}
         for way, x in seconds.items()
     ]
-    write_table(corpus.RESULTS / "sweep-speed.csv", list(rows[0]), rows)
-    print(*rows, sep="\n")
+    timing.save("sweep", rows)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Benchmarks of designing voice commands."""

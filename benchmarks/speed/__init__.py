@@ -1,0 +1,1 @@
+"""Benchmarks of time and memory. Run each on an idle machine."""
