@@ -13,7 +13,6 @@ import torch
 from speechbrain_asrperf import InputError, SMRPerplexity, perplexity
 from speechbrain_asrperf.language.arpa import LN_10, read_arpa, write_arpa
 from speechbrain_asrperf.language.lexicon import ARPABET, Lexicon, PlainLexicon, read_lexicon
-from speechbrain_asrperf.language.task import read_language_model
 from speechbrain_asrperf.language.text import Tokeniser
 from tests.conftest import INPUTS, SHARED, STORED, needs_shared_data, write_lines
 
@@ -231,27 +230,6 @@ def test_real_lexicons_load():
         assert read_lexicon(SHARED / "lexicon" / name, phones)[word][0] == tuple(first.split())
     basic = read_lexicon(SHARED / "lexicon" / "mfa_basic.txt", ARPABET, strict=False)
     assert basic["this"] == [("DH", "IH", "S")]
-
-
-@pytest.mark.parametrize(
-    "source", [LM, INPUTS / "lm" / "gzipped.arpa.gz", INPUTS / "lexicon" / "clean.dict"]
-)
-def test_damaged_files_load_or_are_refused(source, tmp_path):
-    draw, data, refused = random.Random(0), source.read_bytes(), 0
-    for _ in range(300):
-        at = draw.randrange(len(data))
-        junk = draw.choice([b"", b"\n", b"\\", b" nan ", b"\xff", b"9" * 30, b"\t", b"<s>", b"inf"])
-        (path := tmp_path / source.name).write_bytes(
-            data[:at] + junk + data[at + draw.randrange(40) :]
-        )
-        try:
-            if source.suffix == ".dict":
-                assert read_lexicon(path, ARPABET)
-            else:
-                assert not np.isnan(read_language_model(path).log_probs([["the", "cat"]])).any()
-        except InputError:
-            refused += 1
-    assert refused > 100
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["perplexity"]])

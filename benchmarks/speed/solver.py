@@ -27,7 +27,7 @@ def strings_of(model: PhoneModel, sounds) -> list[str]:
 
 
 def peer(queries: list[str], choices: list[str], **options) -> np.ndarray:
-    """Given the same list twice, RapidFuzz would solve only half of the pairs, so it gets a copy."""
+    """It gets a copy: given the same list twice, RapidFuzz solves only half of the pairs."""
     workers = torch.get_num_threads()
     return cdist(queries, list(choices), scorer=Levenshtein.distance, workers=workers, **options)
 

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from speechbrain_asrperf.errors import InputError
-from speechbrain_asrperf.language.arpa import LN_10, fold_vocabulary
+from speechbrain_asrperf.language.arpa import LN_10, LOG_ZERO, fold_vocabulary
 from speechbrain_asrperf.language.ngram import Sentences
 from speechbrain_asrperf.language.text import END, START, UNKNOWN
+
+_MOST_LOG10 = 3.0  # Back-off weights can lift a model that is not normalised above 0.
 
 
 class BinaryModel(ABC):
@@ -30,7 +32,10 @@ class BinaryModel(ABC):
     def after(self, history: Sequence[str], numbers: Iterable[int]) -> np.ndarray:
         """Return the log-probabilities of the numbered words after `history`."""
         known = [self.spellings[self.index[w]] if w in self.index else UNKNOWN for w in history]
-        return LN_10 * np.fromiter(self._query(known, [self.spellings[n] for n in numbers]), float)
+        scores = np.fromiter(self._query(known, [self.spellings[n] for n in numbers]), float)
+        if not (scores < _MOST_LOG10).all():
+            raise InputError(f"{self.path} is damaged: it holds a probability far above 1")
+        return (LN_10 * scores).clip(min=LOG_ZERO)
 
     def histories(self, sentences: Sentences) -> list[tuple[str, ...]]:
         """Return the history of each word and each sentence end."""
@@ -52,7 +57,7 @@ class KenlmModel(BinaryModel):
     """A file made by KenLM's ``build_binary``."""
 
     MAGIC = b"mmap lm "
-    _HAS_WORDS_AT = 100
+    _HAS_WORDS_AT, _WORD_COUNT_AT = 100, 108
 
     def __init__(self, path: Path, keep_case: bool = False) -> None:
         import kenlm
@@ -74,7 +79,11 @@ class KenlmModel(BinaryModel):
                 raise InputError(
                     f"{path} does not list its words. Give the ARPA file, or rebuild it without -v."
                 )
-            spellings = data[start:].decode(errors="replace").split("\0")[:-1]
+            words = data[start:].split(b"\0")[:-1]
+            count = int.from_bytes(data[self._WORD_COUNT_AT : self._WORD_COUNT_AT + 8], "little")
+        if len(words) < count or not all(word in self._model for word in words[1:]):
+            raise InputError(f"{path} is damaged: its list of words is not whole. Copy it again.")
+        spellings = [word.decode(errors="replace") for word in words]
         super().__init__(path, self._model.order, spellings, keep_case)
 
     def _query(self, history: list[str], words: list[str]) -> Iterable[float]:
@@ -102,13 +111,17 @@ class SphinxModel(BinaryModel):
         # The file ends with the size in bytes of its words, then the words, each ended by NUL.
         words = data.rsplit(b"\0", count)[1:-1]
         end = len(data) - sum(map(len, words)) - len(words) - 1
+        damaged = InputError(f"{path} is a damaged Sphinx language model")
         for start in range(end - 1, max(end - 256, 4), -1):
             if int.from_bytes(data[start - 4 : start], "little") == len(data) - start:
                 break
         else:
-            raise InputError(f"{path} is a damaged Sphinx language model")
+            raise damaged
         pocketsphinx.set_loglevel("FATAL")
-        self._model = pocketsphinx.NGramModel.readfile(str(path))
+        try:
+            self._model = pocketsphinx.NGramModel.readfile(str(path))
+        except ValueError as error:
+            raise damaged from error
         spellings = [word.decode(errors="replace") for word in (data[start:end], *words)]
         super().__init__(path, order, spellings, keep_case)
 

@@ -40,6 +40,8 @@ class SphinxRecogniser(Recogniser):
         default = Path(pocketsphinx.get_model_path("en-us/en-us"))
         self.folder = folder or default
         self._parameters = read_parameters(self.folder)
+        if folder:
+            decoding.check_loads(folder)
         self.topology = self._parameters.topology
         phones = self.topology.phones
         entries: dict[str, list[Pronunciation]] = {}

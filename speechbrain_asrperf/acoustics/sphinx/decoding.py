@@ -1,6 +1,8 @@
 """Decoding with pocketsphinx. Worker processes import this module, so it stays clear of torch."""
 
 import math
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,6 +39,17 @@ class Search:
     grammar: Path | None
     lm_weight: float
     word_bonus: float
+
+
+def check_loads(acoustic_model: Path) -> None:
+    """Try a model in a process of its own, since pocketsphinx exits or crashes on a damaged one."""
+    script = "import sys, pocketsphinx; pocketsphinx.Decoder(hmm=sys.argv[1], lm=None, dict=None)"
+    trial = subprocess.run([sys.executable, "-Pc", script, acoustic_model], capture_output=True)
+    if trial.returncode:
+        cause = trial.stderr.decode(errors="replace").partition("\n")[0] or "it crashed"
+        raise InputError(
+            f"pocketsphinx cannot load the model in {acoustic_model}. Copy it again. ({cause})"
+        )
 
 
 @contextmanager
