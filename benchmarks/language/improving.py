@@ -26,7 +26,7 @@ MIXED = {
     "test": ("novels-kn", "wikipedia-kn", "queries-wb"),
 }
 BASELINE, CONTROL = "perplexity, mixture", "perplexity, mixture and words"
-TRIED = {"acoustic-perplexity": (0.3, 1.0, 3.0), "sawer": (0.1, 0.3, 1.0)}
+TRIED = {"acoustic-perplexity": (0.3, 1.0, 3.0, 10.0), "sawer": (0.1, 0.3, 1.0, 3.0)}
 GROWN, ADDED = "novels-1500", 1500
 
 
