@@ -19,7 +19,7 @@ OBJECTIVES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "acoustic-perplexity": lambda right: -right.log().mean(),
     "sawer": lambda right: 1 - right.mean(),
 }
-PENALTIES = {"acoustic-perplexity": 1.0, "sawer": 0.5}
+PENALTIES = {"acoustic-perplexity": 3.0, "sawer": 1.0}
 """Chosen by decoding the fitting side's speech."""
 RIVALS = 32
 """Of each word, whose weights count in its sum. The others keep their first probabilities."""
