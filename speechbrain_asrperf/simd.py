@@ -46,6 +46,11 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector:
     return builder.bitcast(first, vector.as_pointer())
 
 
+def _repeated(builder: Any, vector: ir.VectorType, value: Any) -> Any:
+    first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+
+
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return vector number `index` of `array`."""
@@ -100,9 +105,7 @@ def splat(_: Any, value: Any) -> Any:
     vector = _Vector(value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(vector.ir(None), arguments[0], ir.IntType(32)(0))
-        zeros = ir.VectorType(ir.IntType(32), vector.lanes)(None)
-        return builder.shuffle_vector(first, first, zeros)
+        return _repeated(builder, vector.ir, arguments[0])
 
     return vector(value), generate
 
@@ -115,6 +118,28 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
     return left(left, left), generate
+
+
+@_intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    """Return the smaller value in each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+
+    return left(left, left), generate
+
+
+@_intrinsic
+def with_last_byte(_: Any, value: Any, byte: Any) -> Any:
+    """Return a float32 vector with `byte` in place of each lane's least significant one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(ir.IntType(32), value.lanes)
+        kept = builder.and_(builder.bitcast(arguments[0], words), words([-256] * value.lanes))
+        return builder.bitcast(builder.or_(kept, _repeated(builder, words, arguments[1])), value.ir)
+
+    return value(value, types.int32), generate
 
 
 @_intrinsic

@@ -6,17 +6,18 @@ import subprocess
 import tempfile
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
 
 from speechbrain_asrperf.errors import InputError
 
+_NAME = "samples.caf"
 _CONTAINERS = "mov,aac,amr,asf,matroska"  # No playlists, which name other files and hosts.
 
 
 def converted(path: Path, most_seconds: int) -> Path:
     """Return a temporary file with the samples of `path`, or its first `most_seconds`."""
     status = path.stat()
-    return Path(_converted(path.absolute(), most_seconds, status.st_mtime_ns, status.st_size).name)
+    folder = _converted(path.absolute(), most_seconds, status.st_mtime_ns, status.st_size)
+    return Path(folder.name) / _NAME
 
 
 def unreadable(path: Path) -> InputError:
@@ -30,10 +31,10 @@ def unreadable(path: Path) -> InputError:
 
 
 @lru_cache(maxsize=2)  # A manifest may cut many utterances from one pair of recordings.
-def _converted(path: Path, most_seconds: int, *_version: int) -> IO[bytes]:
-    out = tempfile.NamedTemporaryFile(suffix=".caf")  # noqa: SIM115
+def _converted(path: Path, most_seconds: int, *_version: int) -> tempfile.TemporaryDirectory:
+    out = tempfile.TemporaryDirectory()
     source = "-protocol_whitelist", "file", "-format_whitelist", _CONTAINERS, "-i", f"file:{path}"
-    target = "-vn", "-t", str(most_seconds), "-c:a", "pcm_f32le", "-y", f"file:{out.name}"
+    target = "-vn", "-t", str(most_seconds), "-c:a", "pcm_f32le", f"file:{out.name}/{_NAME}"
     try:
         subprocess.run(["ffmpeg", "-nostdin", *source, *target], check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError) as error:

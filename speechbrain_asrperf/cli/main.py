@@ -1,5 +1,6 @@
 """The ``asrperf`` command."""
 
+import atexit
 import gc
 import json
 import os
@@ -21,6 +22,7 @@ SHARDED = ("estimate", "measure", "confusions")
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 1 if it fails its check, and 2 for bad input."""
     gc.set_threshold(200_000)  # Imports and lexicons make millions of objects, but no garbage.
+    atexit.register(gc.freeze)  # Nor need they be searched for it on the way out.
     speaks = is_first_rank()
     showing = show_progress.set(speaks)
     try:

@@ -1,14 +1,27 @@
 """Scoring frames under a Sphinx model's context-independent states, as pocketsphinx does."""
 
-import numba
 import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.sphinx.parameters import SCORE_UNIT, Parameters
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.simd import (
+    BYTES,
+    allocate,
+    compiled,
+    in_threads,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    with_last_byte,
+)
 
+LANES = BYTES // 4
 _NUMBER_BITS = 255
 _TIED_FLOOR = 96 * SCORE_UNIT  # How far below the best it lets a shared density fall.
-_FRAMES_AT_ONCE = 128
+_NEVER = np.float32(-1e30)
 
 
 def dynamic_features(cepstra: np.ndarray) -> np.ndarray:
@@ -29,20 +42,26 @@ class Mixtures:
         for means, variances in zip(parameters.means, parameters.variances, strict=True):
             constant = (means**2 / variances + np.log(variances)).sum(-1, keepdims=True)
             terms = np.concatenate([-0.5 / variances, means / variances, -0.5 * constant], -1)
-            self._terms.append(torch.from_numpy(terms).flatten(0, 1))
+            terms = np.pad(terms, ((0, 0), (0, terms.shape[1] % 2), (0, 0)))  # They go in twos.
+            terms[:, means.shape[1] :, -1] = _NEVER
+            self._terms.append(terms.astype(np.float32))
 
     def __call__(self, features: np.ndarray) -> torch.Tensor:
         """Return log-likelihoods ``(frames, states)``, up to a constant for each frame."""
-        p = self._parameters
-        scores = np.zeros((len(features), len(p.codebooks)), np.float32)
-        streams = torch.from_numpy(features).float().split([m.shape[-1] for m in p.means], 1)
-        for x, terms, weights in zip(streams, self._terms, p.weights, strict=True):
-            powers = torch.cat([x * x, x, torch.ones(len(x), 1)], 1).T
-            for first in range(0, len(x), _FRAMES_AT_ONCE):
-                block = slice(first, first + _FRAMES_AT_ONCE)
-                densities = (terms @ powers[:, block]).unflatten(0, (-1, weights.shape[1])).numpy()
-                _add_mixtures(densities, weights, p.codebooks, self._floor, scores[block])
-        return torch.from_numpy(scores)
+        p, frames = self._parameters, np.pad(features, ((0, -len(features) % LANES), (0, 0)))
+        blocks = frames.astype(np.float32).reshape(-1, LANES, frames.shape[1]).transpose(0, 2, 1)
+        streams = np.split(blocks, np.cumsum([m.shape[-1] for m in p.means])[:-1], 1)
+        if streams[-1].shape[1] != p.means[-1].shape[-1]:
+            raise InputError("the Sphinx model's means do not fit the features of its feat.params")
+        powers = [np.ascontiguousarray(np.hstack([x * x, x])) for x in streams]
+        scores = np.zeros((len(frames), len(p.codebooks)), np.float32)
+
+        def work(share: np.ndarray) -> None:
+            for x, terms, weights in zip(powers, self._terms, p.weights, strict=True):
+                _score(x, share, terms, weights, p.codebooks, self._floor, scores)
+
+        in_threads(work, np.arange(len(blocks)))
+        return torch.from_numpy(scores[: len(features)])
 
     def draw(self, count: int) -> tuple[np.ndarray, torch.Tensor]:
         """Return `count` frames from each state's own density, always the same, with the states."""
@@ -58,34 +77,60 @@ class Mixtures:
         return np.hstack(streams), torch.from_numpy(states)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-def _four_best(densities: np.ndarray) -> np.ndarray:
-    """Return the four values ``(codebooks, 4, frames)`` that pocketsphinx keeps of each codebook.
-
-    Each carries its density's number in its last bits, so that the sort needs no branch.
-    """
-    books, size, frames = densities.shape
-    best = np.full((books, 4, frames), -1e30, np.float32)
-    for book in range(books):
-        first, second, third, fourth = best[book, 0], best[book, 1], best[book, 2], best[book, 3]
-        for density in range(size):
-            bits = densities[book, density].view(np.int32)
-            for frame in range(frames):
-                value = np.int32(bits[frame] & ~_NUMBER_BITS | density).view(np.float32)
-                a, b, c = first[frame], second[frame], third[frame]
-                first[frame] = max(a, value)
-                second[frame] = max(b, min(a, value))
-                third[frame] = max(c, min(b, value))
-                fourth[frame] = max(fourth[frame], min(c, value))
-    return best
-
-
-@numba.njit(cache=True, nogil=True)
-def _add_mixtures(
-    densities: np.ndarray, weights: np.ndarray, codebooks: np.ndarray, floor: float, out: np.ndarray
+@compiled
+def _score(
+    powers: np.ndarray,
+    blocks: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    codebooks: np.ndarray,
+    floor: float,
+    out: np.ndarray,
 ) -> None:
-    best = _four_best(densities)
-    numbers, kept = best.view(np.int32), min(4, densities.shape[1])
+    """Add one stream's scores to `out`, for the numbered blocks, with a frame in each lane."""
+    x, best = allocate(powers.shape[1], np.float32), allocate(4 * len(terms), np.float32)
+    for block in blocks:
+        x[:] = powers[block].ravel()
+        _four_best(x, terms, best)
+        ranked = best.reshape(len(terms), 4, LANES)
+        _add_mixtures(ranked, weights, codebooks, floor, out[block * LANES : (block + 1) * LANES])
+
+
+@compiled
+def _four_best(x: np.ndarray, terms: np.ndarray, best: np.ndarray) -> None:
+    """Find the four densities that pocketsphinx keeps of each codebook.
+
+    Each carries its number in its last byte, so that the sort needs no branch.
+    """
+    books, size, width = terms.shape
+    densities = allocate(size, np.float32)
+    for book in range(books):
+        for pair in range(size // 2):
+            one, other = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+            a, b = splat(terms[book, one, width - 1]), splat(terms[book, other, width - 1])
+            for term in range(width - 1):
+                a = a + load(x, term) * splat(terms[book, one, term])
+                b = b + load(x, term) * splat(terms[book, other, term])
+            store(densities, one, with_last_byte(a, one))
+            store(densities, other, with_last_byte(b, other))
+        first = second = third = fourth = splat(_NEVER)
+        for density in range(size):
+            value = load(densities, density)
+            fourth = maximum(fourth, minimum(third, value))
+            third = maximum(third, minimum(second, value))
+            second = maximum(second, minimum(first, value))
+            first = maximum(first, value)
+        store(best, 4 * book, first)
+        store(best, 4 * book + 1, second)
+        store(best, 4 * book + 2, third)
+        store(best, 4 * book + 3, fourth)
+
+
+@compiled
+def _add_mixtures(
+    best: np.ndarray, weights: np.ndarray, codebooks: np.ndarray, floor: float, out: np.ndarray
+) -> None:
+    numbers, kept = best.view(np.int32), min(4, weights.shape[1])
     lead, shares = np.empty(len(best), np.float32), np.ones((len(best), 4), np.float32)
     for frame in range(len(out)):
         top = best[:, 0, frame].max()

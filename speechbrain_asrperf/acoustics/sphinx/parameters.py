@@ -61,8 +61,13 @@ def _read(folder: Path) -> Parameters:
     else:
         weights = _array(folder / "mixture_weights").transpose(1, 0, 2)
         weights = weights / weights.sum(-1, keepdims=True).clip(min=_WEIGHT_FLOOR)
+    shapes = [stream.shape for stream in means]
+    if shapes != [stream.shape for stream in variances] or weights.shape[2] != shapes[0][1]:
+        raise ValueError("its means, variances and weights differ in size")
     state = np.arange(topology.size)
     codebooks = {1: 0 * state, len(phones): state // states}.get(len(means[0]), state)
+    if codebooks[-1] >= len(means[0]):
+        raise ValueError("it has fewer codebooks than its mdef needs")
     transform = folder / "feature_transform"
     return Parameters(
         topology,
