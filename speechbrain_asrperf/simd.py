@@ -164,6 +164,7 @@ def _define(function: Any, instruction: str) -> None:
 
 
 _define(operator.add, "fadd")
+_define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
