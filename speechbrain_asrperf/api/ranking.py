@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.dictation import ErrorRates
 from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.estimation.hearing import Hearing
+from speechbrain_asrperf.estimation.hearing import CLEAN, Hearing
 from speechbrain_asrperf.files import PathLike, paths_of
 from speechbrain_asrperf.language.perplexity import LexicalMeasures, lexical_measures
 from speechbrain_asrperf.language.text import TextSource, read_lines
@@ -47,11 +47,11 @@ class RankedModel(Condition, LexicalMeasures, Result):
     lm_weight: float
     acoustic_perplexity: float
     sawer: float
-    word_error_rate: float | None
+    word_error_rate: float | None = None
     approximate: bool
-    score: float
-    low: float
-    high: float
+    score: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
     behind_low: float = 0.0
     behind_high: float = 0.0
     tied: bool = True
@@ -83,8 +83,12 @@ class Ranking(Result):
         return {name: list(models) for name, models in groupby(self.models, label)}
 
 
-_Judged = tuple[RankedModel, np.ndarray]
-"""A model, with the figure that ranks it on the text and on each resampling."""
+class _Judged(NamedTuple):
+    """A model before it is ranked. The `rates` are on the text, and then on each resampling."""
+
+    model: RankedModel
+    rates: Mapping[str, np.ndarray]
+    accuracy: float | None
 
 
 @with_report
@@ -128,8 +132,9 @@ def rank_lms(  # type: ignore[misc]
         note("Compare models at one weight. SAWER grows with the weight, and cannot choose it.")
     weighted = [setup.weighted(hearing.listener, {"lm_weight": x}) for x in dict.fromkeys(weights)]
     _ = hearing.by_condition  # Now, because its notes belong to no one model.
-    rates = fitted and ErrorRates(
-        fitted, hearing.listener, hearing.beside_clean(), "speech" not in chosen
+    built_in = "speech" not in chosen
+    rates = (
+        ErrorRates(fitted, hearing.listener, hearing.beside_clean(), built_in) if fitted else None
     )
     predicting = [rates if rates and rates.covers(idle) else None for idle in weighted]
 
@@ -145,7 +150,7 @@ def rank_lms(  # type: ignore[misc]
     models = [
         model
         for group in zip(*map(judge, progress(paths, "Ranking")), strict=True)
-        for model in _ranked(group, None if base is None else group[paths.index(str(base))][0])
+        for model in _ranked(group, rates, None if base is None else paths.index(str(base)))
     ]
     predicted = any(model.word_error_rate is not None for model in models)
     return Ranking(name, fitted.name if fitted and predicted else None, models)
@@ -157,19 +162,12 @@ def _judged(
     """Judge one model, at one weight, in each condition."""
     task, weights = listener.task, listener.weights
     assert task and weights
-    lexical, shares = lexical_measures(task), {}
-    if rates:
-        right = listener.confusability(listener.phone_model).right
-        accuracy = rates.clean(listener, resampled_rates(task, right, listener.seed))
-        shares = rates.shares(listener)
+    lexical, accuracies = lexical_measures(task), rates.accuracies(listener) if rates else {}
     scale, smoothing = (hearing.options.get(name) for name in ("acoustic_scale", "smoothing"))
     for condition, sounds in hearing.by_condition.items():
         heard = listener.confusability(sounds, scale, smoothing)
-        if condition in shares:
-            figures = 100 - shares[condition] * accuracy
-        else:
-            figures = resampled_rates(task, heard.right, listener.seed)["score"]
-        low, high = interval(figures)
+        calibrated = condition == CLEAN and condition in accuracies
+        right = (listener.confusability(listener.phone_model) if calibrated else heard).right
         model = RankedModel(
             **vars(lexical),
             **vars(condition),
@@ -177,25 +175,33 @@ def _judged(
             lm_weight=weights.lm_weight,
             acoustic_perplexity=heard.acoustic_perplexity,
             sawer=heard.sawer,
-            word_error_rate=float(figures[0]) if condition in shares else None,
             approximate=heard.approximate,
-            score=float(figures[0]),
-            low=low,
-            high=high,
             costly_words=costly_words(task, heard.right),
             warnings=notes,
         )
-        yield model, figures
+        yield _Judged(model, resampled_rates(task, right, listener.seed), accuracies.get(condition))
 
 
-def _ranked(group: Sequence[_Judged], base: RankedModel | None) -> list[RankedModel]:
-    ordered = sorted(group, key=lambda judged: (judged[0].score, judged[0].sawer))
-    models = []
-    for model, figures in ordered:
-        low, high = interval(figures - ordered[0][1])
+def _ranked(
+    group: Sequence[_Judged], rates: ErrorRates | None, base: int | None
+) -> list[RankedModel]:
+    """Order the models of one weight and condition. `base` is a position among them."""
+    models, resampled, accuracies = zip(*group, strict=True)
+    predictor = None if None in accuracies else rates
+    scores = (
+        predictor.together(resampled, accuracies) if predictor else [x["score"] for x in resampled]
+    )
+    order = sorted(range(len(models)), key=lambda at: (scores[at][0], models[at].sawer))
+    ranked = []
+    for at in order:
+        score, (low, high) = float(scores[at][0]), interval(scores[at])
+        model = replace(models[at], score=score, low=low, high=high)
+        low, high = interval(scores[at] - scores[order[0]])
         model = replace(model, behind_low=low, behind_high=high, tied=low <= 1e-9)
+        if predictor:
+            model = replace(model, word_error_rate=score)
         if base is not None:
-            gain = math.log2(base.acoustic_perplexity / model.acoustic_perplexity)
-            model = replace(model, gain=gain, improvement=base.sawer - model.sawer)
-        models.append(model)
-    return models
+            gain = math.log2(models[base].acoustic_perplexity / model.acoustic_perplexity)
+            model = replace(model, gain=gain, improvement=models[base].sawer - model.sawer)
+        ranked.append(model)
+    return ranked

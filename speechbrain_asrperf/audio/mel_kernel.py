@@ -103,7 +103,12 @@ def _real_transform(
 
 @compiled
 def _transform(
-    waves: np.ndarray, tables: Plan, hop: int, emphasis: float, blocks: np.ndarray, out: np.ndarray
+    waves: np.ndarray,
+    tables: Plan,
+    hop: int,
+    emphasis: np.float32,
+    blocks: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     window, first, second, turns, filters, spans = tables
     size, (shorts, b, _), (_, frames, bands) = len(window), turns.shape, out.shape

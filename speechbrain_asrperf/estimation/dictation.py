@@ -56,15 +56,27 @@ class ErrorRates:
             note(f"No word error rate is predicted at a {min(strange)} that was not calibrated.")
         return not strange
 
-    def clean(self, listener: Listener, rates: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Return the accuracy for each of a task's resampled `rates`. The first is its own."""
+    def accuracies(self, listener: Listener) -> dict[Condition, float]:
+        """Return a task's accuracy in clean speech, and in each condition if that is known."""
         assert self._clean
-        features = listener.task_features(()) | {name: float(x[0]) for name, x in rates.items()}
-        _note_rough(out_of_range(self._clean, features | {"narrowband": 0.0}))
-        return self._clean.predict(rates).numpy(force=True)
+        features = listener.task_features(["sawer"]) | {"narrowband": 0.0}
+        _note_rough(out_of_range(self._clean, features))
+        clean = float(self._clean.predict(features))
+        return {condition: share * clean for condition, share in self._shares(listener).items()}
 
-    def shares(self, listener: Listener) -> dict[Condition, float]:
-        """Return the share of its clean accuracy that a task keeps in each condition, if known."""
+    def together(
+        self, rates: Sequence[Mapping[str, np.ndarray]], accuracies: Sequence[float]
+    ) -> np.ndarray:
+        """Return the error rates ``(models, resamplings)`` of models in one condition.
+
+        Rehearsal draws other words for each model, so their `accuracies` are too noisy to compare.
+        They set the level, and each model's `rates` in the condition set its distance from it.
+        """
+        assert self._clean
+        own = np.array([self._clean.predict(x).numpy(force=True) for x in rates])
+        return (100 - own * sum(accuracies) / max(own[:, 0].sum(), 1e-9)).clip(min=0)
+
+    def _shares(self, listener: Listener) -> dict[Condition, float]:
         shares = {Condition(): 1.0}
         if len(self._trials) > 1:
             estimator, features = choose_estimator(

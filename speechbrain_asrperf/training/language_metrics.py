@@ -9,7 +9,7 @@ from speechbrain_asrperf.acoustics.neural.labels import label_names
 from speechbrain_asrperf.confusability.metrics import NGRAM_SMOOTHING, smoothing_for
 from speechbrain_asrperf.errors import InputError, collecting_notes
 from speechbrain_asrperf.estimation.hearing import Hearing
-from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.language.text import END, START, UNKNOWN, fold
 from speechbrain_asrperf.options import SoundOptions, given
@@ -45,10 +45,10 @@ class _Metric(torch.nn.Module):
         counted = [n != ignore_index and x.lower() not in _MARKS for n, x in enumerate(names)]
         own, lexicon = set(hearing.clean.phones), hearing.listener.lexicon
         same_units = sum(name in own for name in names) > len(own) / 2 and len(names) < 2 * len(own)
-        sounds = {}
+        sounds: dict[str, list[Pronunciation]] = {}
         for number, name in enumerate(names):
             if counted[number] and name.lower() != UNKNOWN:
-                as_unit = [(name,)] * (name in own)
+                as_unit: list[Pronunciation] = [(name,)] * (name in own)
                 sounds[str(number)] = as_unit if same_units else lexicon.pronounce(fold(name))
         task = Task.from_list(dict.fromkeys(map(str, range(len(names))), 1.0))
         listener = replace(
