@@ -8,14 +8,17 @@ The command sets are model-written, and the speech is synthetic: four voices of 
 import random
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 
 from benchmarks import corpus, grid, recognisers, tasks
-from speechbrain_asrperf import EditCosts, choose_wording, load_phone_model
+from speechbrain_asrperf import EditCosts, PhoneModel, choose_wording, load_phone_model
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
+from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.hearing import Hearing
 from speechbrain_asrperf.language.task import read_task
 from speechbrain_asrperf.tables import write_table
 
@@ -23,7 +26,7 @@ SETS = corpus.HERE / "commands" / "sets"
 VOICES = ("kal16", "awb", "rms", "slt")
 NOISES = {"fit": ("restaurant", "rain", "airplane"), "test": ("cafe", "running_tap", "street")}
 SNR = 10
-DRAWS = 5
+DRAWS, MIXES, COMMANDS = 5, 12, 16
 
 
 def unit_costs() -> EditCosts:
@@ -55,10 +58,16 @@ def error_rates(model: str, side: str, entries: list[str]) -> np.ndarray:
     return 100 * np.mean([wrong, wrong & np.isin(heard, entries)], 1)
 
 
+@cache
+def in_noise(model: str, side: str) -> PhoneModel:
+    """Return the phone model that the noise options give, to use for many sets."""
+    options = {"noise": {name: corpus.noise(name, "probe") for name in NOISES[side]}, "snr": SNR}
+    return Hearing(options, setup.idle_listener(recognisers.recogniser(model), options)).pooled
+
+
 def choices(model: str, side: str, lines: list[str]) -> dict[str, list[list[str]]]:
     """Return the sets that each method picks. Edit distance gets the same search as ours."""
     options, draw = [line.split(" | ") for line in lines], random.Random(0)
-    noises = {name: corpus.noise(name, "probe") for name in NOISES[side]}
 
     def chosen(**how) -> list[list[str]]:
         return [[command.wording for command in choose_wording(lines, **how).commands]]
@@ -70,21 +79,24 @@ def choices(model: str, side: str, lines: list[str]) -> dict[str, list[list[str]
         "random": [[draw.choice(wordings) for wordings in options] for _ in range(DRAWS)],
         "longest": [[max(wordings, key=phones) for wordings in options]],
         "edit distance": chosen(edit_costs=unit_costs(), acoustic_scale=1.0),
-        "choose-wording": chosen(model=recognisers.MODELS[model]),
-        "choose-wording, in the noise": chosen(
-            model=recognisers.MODELS[model], noise=noises, snr=SNR
-        ),
+        "choose-wording": chosen(model=recognisers.recogniser(model).phone_model),
+        "choose-wording, in the noise": chosen(model=in_noise(model, side)),
     }
+
+
+def command_sets(side: str) -> dict[str, list[str]]:
+    """Return the sets as they are written, and random mixes of their commands."""
+    sets = {path.stem: path.read_text().splitlines() for path in sorted(SETS.glob(f"{side}-*"))}
+    pool, draw = [line for lines in sets.values() for line in lines], random.Random(0)
+    return sets | {f"mix-{n}": draw.sample(pool, COMMANDS) for n in range(MIXES)}
 
 
 def main(model: str = recognisers.DEFAULT, side: str = "test") -> None:
     rows = []
-    for path in sorted(SETS.glob(f"{side}-*.txt")):
-        for method, sets in choices(model, side, path.read_text().splitlines()).items():
+    for name, lines in command_sets(side).items():
+        for method, sets in choices(model, side, lines).items():
             errors, wrong = np.mean([error_rates(model, side, one) for one in sets], 0).round(1)
-            rows.append(
-                {"set": path.stem, "method": method, "errors": errors, "wrong_command": wrong}
-            )
+            rows.append({"set": name, "method": method, "errors": errors, "wrong_command": wrong})
             print(*rows[-1].values(), flush=True)
     write_table(recognisers.results(model) / f"wording-{side}.csv", list(rows[0]), rows)
 

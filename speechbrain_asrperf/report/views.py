@@ -17,8 +17,11 @@ def view(result: Any) -> list[Block]:
 
 def warnings_of(result: Any) -> list[str]:
     """Return a result's warnings, and those of the language models in it."""
-    by_model = [f"{m.path}: {text}" for m in getattr(result, "models", []) for text in m.warnings]
-    return list(dict.fromkeys(result.warnings + by_model))
+    paths: dict[str, dict[str, None]] = {}
+    for model in getattr(result, "models", []):
+        for text in model.warnings:
+            paths.setdefault(text, {})[model.path] = None
+    return result.warnings + [f"{', '.join(named)}: {text}" for text, named in paths.items()]
 
 
 def _number(value: float | None, digits: int = 1) -> str:
