@@ -2,14 +2,13 @@
 
 import csv
 import random
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pocketsphinx
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from speechbrain_asrperf import InputError, perplexity
 from speechbrain_asrperf.acoustics.registry import load_recogniser
@@ -20,9 +19,6 @@ from speechbrain_asrperf.tables import read_table, write_table
 from tests.conftest import INPUTS, STORED
 
 LM, TEXT = INPUTS / "lm" / "clean.arpa", INPUTS / "text" / "clean.txt"
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
-gaps = st.text(" \t", min_size=1, max_size=3)
-line_ends = st.sampled_from(["\n", "\r\n", " \n", "\n\n"])
 
 
 @pytest.mark.parametrize(
@@ -74,29 +70,27 @@ def test_a_damaged_sphinx_folder_is_refused(name, tmp_path):
                 load_recogniser(folder)
 
 
-def laid_out(source, gap, end, mark, folder):
-    lines = [gap.join(line.split()) for line in source.read_text().splitlines()]
-    (folder / source.name).write_bytes((mark + end.join(lines)).encode())
+def laid_out(source, draw, folder):
+    """Write a file again, with other gaps and line ends, and perhaps a byte-order mark."""
+    text = re.sub("[ \t]+", lambda _: draw.choice([" ", "\t", " \t ", "  "]), source.read_text())
+    text = re.sub("\n", lambda _: draw.choice(["\n", "\r\n", " \n", "\n\n"]), text)
+    (folder / source.name).write_bytes(text.encode(draw.choice(["utf-8", "utf-8-sig"])))
     return folder / source.name
 
 
-@seeded
-@given(gap=gaps, end=line_ends, mark=st.sampled_from(["", "\ufeff"]))
-def test_layout_changes_no_model_or_lexicon(gap, end, mark, tmp_path_factory):
-    folder, lexicon = tmp_path_factory.mktemp("layout"), INPUTS / "lexicon" / "clean.dict"
-    model = read_arpa(laid_out(LM, gap, end, mark, folder))
+def test_layout_changes_no_model_or_lexicon(tmp_path):
+    draw, lexicon = random.Random(0), INPUTS / "lexicon" / "clean.dict"
     sentences = [line.split() for line in TEXT.read_text().splitlines()]
+    expected = read_lexicon(lexicon, ARPABET)
+    for _ in range(60):
+        model = read_arpa(laid_out(LM, draw, tmp_path))
+        assert model.log_probs(sentences).sum() / np.log(10) == pytest.approx(-21.338648)
+        assert read_lexicon(laid_out(lexicon, draw, tmp_path), ARPABET) == expected
 
-    assert model.log_probs(sentences).sum() / np.log(10) == pytest.approx(-21.338648)
-    assert read_lexicon(laid_out(lexicon, gap, end, mark, folder), ARPABET) == read_lexicon(
-        lexicon, ARPABET
-    )
 
-
-@seeded
-@given(st.lists(st.text("=+-@'\",; é字a1", min_size=1).map(str.strip).filter(bool), min_size=1))
-def test_any_text_survives_a_table_and_never_starts_a_formula(tmp_path_factory, words):
-    path = tmp_path_factory.mktemp("table") / "t.csv"
+def test_any_text_survives_a_table_and_never_starts_a_formula(tmp_path):
+    draw, path = random.Random(0), tmp_path / "t.csv"
+    words = ["".join(draw.choices("=+-@'\",;é字1", k=draw.randint(1, 4))) for _ in range(2000)]
     write_table(path, ["word", "n"], [{"word": word, "n": 1} for word in words])
 
     assert [row["word"] for _, row in read_table(path)] == words

@@ -47,7 +47,16 @@ def test_what_it_cannot_do_is_named(refusal, tmp_path):
     words = INPUTS / "words" / "clean.txt"
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "whisper"}))
 
-    assert "no phone model" in refusal("confusions", "--model", TINY, "--words", words)
+    text, lm = ("--text", INPUTS / "text" / "clean.txt"), INPUTS / "lm" / "clean.arpa"
+    for command in (
+        ("confusions", "--words", words),
+        ("choose-wording", "--words", words),
+        ("wake-words", "--words", words, *text),
+        ("rank-lms", lm, *text),
+        ("tune-lm", lm, *text, "--out", tmp_path / "tuned.arpa"),
+        ("grow-vocab", "--lm", lm, *text),
+    ):
+        assert "no phone model" in refusal(*command, "--model", TINY)
     assert "cannot load the Whisper model" in refusal("measure", "--model", tmp_path)
     with pytest.raises(InputError, match="scores frames"):
         estimate(model=TINY, method="rehearsal")

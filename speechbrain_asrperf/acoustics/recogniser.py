@@ -67,7 +67,7 @@ class Recogniser:
     topology: Topology
     english: bool
     weights: Weights
-    acoustic_scale: float
+    acoustic_scale = 0.15
     scores_frames = False
     takes_cepstra = False
     early_stop_bonus: float | None = None
@@ -121,7 +121,7 @@ class SavedRecogniser(Recogniser):
             )
             self.english = bool(info.get("english", self.units.look_english))
             self.weights = Weights(*map(float, info.get("weights", (1, 0))))
-            self.acoustic_scale = float(info.get("acoustic_scale", 0.15))
+            self.acoustic_scale = float(info.get("acoustic_scale", self.acoustic_scale))
         except (TypeError, ValueError) as error:
             raise InputError(f"the phone model {name} is damaged: {error}") from error
 

@@ -78,9 +78,9 @@ def solve_pairs(
     b_real = b_heard < count
     b_lengths = tl.load(p_heard_lengths + b_heard, b_real, 0)
     b_zero = tl.zeros([BLOCK], tl.float64)
-    column: tuple = ()
-    before: tuple = ()
-    starts: tuple = ()
+    column = ()  # type: tuple
+    before = ()  # type: tuple
+    starts = ()  # type: tuple
     for row in tl.static_range(ROWS):
         column += (b_zero,)
         before += (b_zero,)
