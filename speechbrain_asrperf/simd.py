@@ -15,9 +15,12 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-BYTES = 128
+_FEATURES = numba.config.CPU_FEATURES  # Compiled code is cached for each set of features.
+BYTES = 128 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 64
+"""Two registers. With more, a kernel's running values would not fit; with one, it would wait."""
 _intrinsic: Callable[[Callable], Any] = intrinsic  # Callers leave out the first parameter.
 
 

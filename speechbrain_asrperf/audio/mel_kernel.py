@@ -22,7 +22,9 @@ from speechbrain_asrperf.simd import (
 )
 
 LANES = BYTES // 4
-_BLOCKS_A_THREAD = 200  # With fewer, a thread would only wait for torch's idle ones to yield.
+_BLOCKS_A_THREAD = (
+    6400 // LANES
+)  # With fewer, a thread would only wait for torch's idle ones to yield.
 
 
 class Plan(NamedTuple):
