@@ -37,7 +37,7 @@ def folder(tmp_path, monkeypatch, spoken_words):
     rows = [f"u{n},speech/u{n}.wav,{text}" for n, (_, text) in enumerate(speech)]
     write_lines(tmp_path / "valid.csv", ["ID,wav,wrd", *rows])
     write(tmp_path / "cafe.flac", noisy(torch.zeros(32000)), subtype="PCM_16")
-    for name in ("commands", "candidates", "10000-words"):
+    for name in ("commands", "candidates"):
         write_lines(tmp_path / f"{name}.txt", [text for _, text in speech])
     write_lines(tmp_path / "wordings.txt", ["lights on | brighten", "lights off | darken"])
     write_lines(tmp_path / "sample.txt", [(INPUTS / "text/clean.txt").read_text(), "the dog sat"])
