@@ -18,7 +18,8 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_FEATURES = numba.config.CPU_FEATURES  # Compiled code is cached for each set of features.
+# Compiled code is cached for each set of features.
+_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 BYTES = 128 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 64
 """Two registers. With more, a kernel's running values would not fit; with one, it would wait."""
 _intrinsic: Callable[[Callable], Any] = intrinsic  # Callers leave out the first parameter.
