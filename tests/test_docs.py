@@ -75,5 +75,5 @@ def test_links_and_benchmarks_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
-    for module in re.findall(r"python -m (benchmarks[\w.]+\w)", page.read_text()):
+    for module in re.findall(r"python -m (benchmarks[a-z_.]+)[ `\n]", page.read_text()):
         assert (ROOT / module.replace(".", "/")).with_suffix(".py").exists(), module

@@ -31,7 +31,7 @@ _UTTERANCES_A_JOB = 8
 
 @dataclass(frozen=True)
 class Search:
-    """Where a worker finds all that it needs to build a decoder."""
+    """Where a worker finds all that it needs to build a decoder. It may have another working folder."""
 
     acoustic_model: Path
     dictionary: Path
@@ -69,7 +69,7 @@ def prepared_search(
         words = spellings = model.words
         language_model = grammar = None
         if isinstance(model, SphinxModel):
-            language_model, spellings = model.path, model.spellings
+            language_model, spellings = model.path.absolute(), model.spellings
         elif isinstance(model, BackoffModel) and task.isolated:
             words = spellings = list(dict.fromkeys(" ".join(model.words).split(" ")))
             (grammar := folder / "grammar.fsg").write_text(_grammar(model), encoding="utf-8")
@@ -82,7 +82,9 @@ def prepared_search(
             for number, phones in enumerate(lexicon.pronounce(word), 1)
         ]
         (dictionary := folder / "words.dict").write_text("".join(lines), encoding="utf-8")
-        yield Search(acoustic_model, dictionary, language_model, grammar, lm_weight, word_bonus)
+        yield Search(
+            acoustic_model.absolute(), dictionary, language_model, grammar, lm_weight, word_bonus
+        )
 
 
 def _grammar(entries: BackoffModel) -> str:
