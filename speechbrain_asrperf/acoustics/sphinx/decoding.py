@@ -31,7 +31,7 @@ _UTTERANCES_A_JOB = 8
 
 @dataclass(frozen=True)
 class Search:
-    """Where a worker finds all that it needs to build a decoder. It may have another working folder."""
+    """Where a worker, in any working folder, finds all that it needs to build a decoder."""
 
     acoustic_model: Path
     dictionary: Path
