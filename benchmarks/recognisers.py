@@ -6,8 +6,11 @@ from pathlib import Path
 import torch
 
 from benchmarks import corpus
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.acoustics.registry import load_recogniser
+from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.estimation.hearing import Hearing
 from speechbrain_asrperf.files import fingerprint
 
 DEFAULT = "pocketsphinx"
@@ -36,6 +39,13 @@ def recogniser(model: str) -> Recogniser:
                 module.bfloat16()  # Or autocast converts it for each utterance.
         loaded.frame_scores = _thrifty(loaded.frame_scores)
     return loaded
+
+
+@cache
+def in_noise(loaded: Recogniser, noises: tuple[str, ...], snr: float) -> PhoneModel:
+    """Return the phone model that the noise options give, on the probe's half of each noise."""
+    options = {"noise": {name: corpus.noise(name, "probe") for name in noises}, "snr": snr}
+    return Hearing(options, setup.idle_listener(loaded, options)).pooled
 
 
 def _thrifty(frame_scores):

@@ -14,15 +14,13 @@ import torch
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from benchmarks import corpus, grid, tasks, truth
+from benchmarks import corpus, grid, recognisers, tasks, truth
 from speechbrain_asrperf import edit_costs_of, log_confusability
 from speechbrain_asrperf.acoustics.kappa import COMPRESSIONS, MEASURES
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.io import read_audio
-from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.hearing import Hearing
 from speechbrain_asrperf.tables import write_table
 
 TASK = "pool-1600"
@@ -78,11 +76,8 @@ def main() -> None:
             [part.entries.index(word) for word in words] for words in zip(*pairs, strict=True)
         )
         said = [sounds[at] for at in spoken]
-        noises = {name: corpus.noise(name, "probe") for name in NOISES[side]}
-        in_noise = {"noise": noises, "snr": SNR}
-        hearing = Hearing(in_noise, setup.idle_listener(recogniser, in_noise))
-        models["default, in the noise"] = hearing.pooled
-        models["the default's edit costs"] = edit_costs_of(hearing.clean)
+        models["default, in the noise"] = recognisers.in_noise(recogniser, NOISES[side], SNR)
+        models["the default's edit costs"] = edit_costs_of(recogniser.phone_model)
         scores = {
             name: log_confusability(model, said, sounds).numpy() for name, model in models.items()
         }

@@ -22,6 +22,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 _FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
 BYTES = 128 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 64
 """Two registers. With more, a kernel's running values would not fit; with one, it would wait."""
+LANES = BYTES // 4
+"""Of a float32 vector."""
 _intrinsic: Callable[[Callable], Any] = intrinsic  # Callers leave out the first parameter.
 
 
@@ -114,24 +116,20 @@ def splat(_: Any, value: Any) -> Any:
     return vector(value), generate
 
 
-@_intrinsic
-def maximum(_: Any, left: Any, right: Any) -> Any:
-    """Return the larger value in each lane."""
+def _choosing(comparison: str) -> Any:
+    """Return the function that keeps, in each lane, the value that wins `comparison`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+        return builder.select(builder.fcmp_ordered(comparison, *arguments), *arguments)
 
-    return left(left, left), generate
+    @_intrinsic
+    def choose(_: Any, left: Any, right: Any) -> Any:
+        return left(left, left), generate
+
+    return choose
 
 
-@_intrinsic
-def minimum(_: Any, left: Any, right: Any) -> Any:
-    """Return the smaller value in each lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
-
-    return left(left, left), generate
+maximum, minimum = _choosing(">"), _choosing("<")
 
 
 @_intrinsic
@@ -185,13 +183,12 @@ def allocate(vectors: int, dtype: Any) -> np.ndarray:
 @inlined
 def transpose(vectors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """Write each lane of `vectors` into its row of `out`, in tiles that stay in the cache."""
-    lanes = BYTES // 4
     for first in range(0, out.shape[1], 128):
-        tile = vectors[first * lanes :]
+        tile = vectors[first * LANES :]
         for lane, row in enumerate(rows):
             target = out[row, first : first + 128]
             for at in range(len(target)):
-                target[at] = tile[at * lanes + lane]
+                target[at] = tile[at * LANES + lane]
 
 
 def in_threads(work: Callable[[np.ndarray], None], groups: np.ndarray, least: int = 1) -> None:

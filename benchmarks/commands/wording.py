@@ -8,17 +8,14 @@ The command sets are model-written, and the speech is synthetic: four voices of 
 import random
 import subprocess
 import sys
-from functools import cache
 
 import numpy as np
 
 from benchmarks import corpus, grid, recognisers, tasks
-from speechbrain_asrperf import EditCosts, PhoneModel, choose_wording, load_phone_model
+from speechbrain_asrperf import EditCosts, choose_wording, load_phone_model
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
-from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.hearing import Hearing
 from speechbrain_asrperf.language.task import read_task
 from speechbrain_asrperf.tables import write_table
 
@@ -58,16 +55,10 @@ def error_rates(model: str, side: str, entries: list[str]) -> np.ndarray:
     return 100 * np.mean([wrong, wrong & np.isin(heard, entries)], 1)
 
 
-@cache
-def in_noise(model: str, side: str) -> PhoneModel:
-    """Return the phone model that the noise options give, to use for many sets."""
-    options = {"noise": {name: corpus.noise(name, "probe") for name in NOISES[side]}, "snr": SNR}
-    return Hearing(options, setup.idle_listener(recognisers.recogniser(model), options)).pooled
-
-
 def choices(model: str, side: str, lines: list[str]) -> dict[str, list[list[str]]]:
     """Return the sets that each method picks. Edit distance gets the same search as ours."""
     options, draw = [line.split(" | ") for line in lines], random.Random(0)
+    loaded = recognisers.recogniser(model)
 
     def chosen(**how) -> list[list[str]]:
         return [[command.wording for command in choose_wording(lines, **how).commands]]
@@ -79,8 +70,10 @@ def choices(model: str, side: str, lines: list[str]) -> dict[str, list[list[str]
         "random": [[draw.choice(wordings) for wordings in options] for _ in range(DRAWS)],
         "longest": [[max(wordings, key=phones) for wordings in options]],
         "edit distance": chosen(edit_costs=unit_costs(), acoustic_scale=1.0),
-        "choose-wording": chosen(model=recognisers.recogniser(model).phone_model),
-        "choose-wording, in the noise": chosen(model=in_noise(model, side)),
+        "choose-wording": chosen(model=loaded.phone_model),
+        "choose-wording, in the noise": chosen(
+            model=recognisers.in_noise(loaded, NOISES[side], SNR)
+        ),
     }
 
 

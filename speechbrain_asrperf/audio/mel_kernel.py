@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.simd import (
-    BYTES,
+    LANES,
     allocate,
     compiled,
     in_threads,
@@ -19,9 +19,9 @@ from speechbrain_asrperf.simd import (
     load,
     splat,
     store,
+    transpose,
 )
 
-LANES = BYTES // 4
 _BLOCKS_A_THREAD = (
     6400 // LANES
 )  # With fewer, a thread would only wait for torch's idle ones to yield.
@@ -157,7 +157,4 @@ def _transform(
             for k in range(spans[band, 0], spans[band, 1]):
                 total = total + load(power, k) * splat(filters[band, k])
             store(mel, band, total)
-        for lane in range(count):
-            target = out[row, start + lane]
-            for band in range(bands):
-                target[band] = mel[band * LANES + lane]
+        transpose(mel, np.arange(start, start + count), out[row])

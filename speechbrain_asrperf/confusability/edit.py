@@ -16,7 +16,7 @@ from speechbrain_asrperf.confusability import layout
 from speechbrain_asrperf.confusability.chains import Pronunciations, number_phones
 from speechbrain_asrperf.confusability.kernel import Trie
 from speechbrain_asrperf.simd import (
-    BYTES,
+    LANES,
     allocate,
     any_greater,
     compiled,
@@ -27,8 +27,6 @@ from speechbrain_asrperf.simd import (
     store,
     transpose,
 )
-
-LANES = BYTES // 4
 
 
 class _Words(NamedTuple):

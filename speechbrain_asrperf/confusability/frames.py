@@ -16,7 +16,7 @@ from speechbrain_asrperf.confusability import layout
 from speechbrain_asrperf.confusability.chains import NEVER, Pronunciations, string_chains
 from speechbrain_asrperf.confusability.kernel import Trie
 from speechbrain_asrperf.simd import (
-    BYTES,
+    LANES,
     allocate,
     compiled,
     in_threads,
@@ -27,7 +27,6 @@ from speechbrain_asrperf.simd import (
     transpose,
 )
 
-LANES = BYTES // 4
 _NEVER = np.float32(NEVER)
 
 

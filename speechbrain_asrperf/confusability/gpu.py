@@ -78,6 +78,7 @@ def solve_pairs(
     b_real = b_heard < count
     b_lengths = tl.load(p_heard_lengths + b_heard, b_real, 0)
     b_zero = tl.zeros([BLOCK], tl.float64)
+    # Triton cannot compile annotations on these.
     column = ()  # type: tuple
     before = ()  # type: tuple
     starts = ()  # type: tuple

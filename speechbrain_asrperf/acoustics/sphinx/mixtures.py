@@ -6,7 +6,7 @@ import torch
 from speechbrain_asrperf.acoustics.sphinx.parameters import SCORE_UNIT, Parameters
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.simd import (
-    BYTES,
+    LANES,
     allocate,
     compiled,
     in_threads,
@@ -18,7 +18,6 @@ from speechbrain_asrperf.simd import (
     with_last_byte,
 )
 
-LANES = BYTES // 4
 _NUMBER_BITS = 255
 _TIED_FLOOR = 96 * SCORE_UNIT  # How far below the best it lets a shared density fall.
 _NEVER = np.float32(-1e30)
