@@ -44,9 +44,9 @@ class _Vector(types.Type):
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any = None) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array, index = signature.args[0], arguments[1]
-    vector = vector or _Vector(array.dtype).ir
+    vector = _Vector(array.dtype).ir
     data = context.make_array(array)(context, builder, arguments[0]).data
     first = builder.gep(data, [builder.mul(index, index.type(vector.count))])
     return builder.bitcast(first, vector.as_pointer())
@@ -65,19 +65,6 @@ def load(_: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
     return _Vector(array.dtype)(array, types.int64), generate
-
-
-@_intrinsic
-def load_doubles(_: Any, array: Any, index: Any) -> Any:
-    """As `load` of a float64 array. From float32, the same count of values takes half the cache."""
-    doubles = _Vector(types.float64)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        stored = ir.VectorType(_Vector(array.dtype).ir.element, doubles.lanes)
-        value = builder.load(_address(context, builder, signature, arguments, stored), align=4)
-        return builder.fpext(value, doubles.ir)
-
-    return doubles(array, types.int64), generate
 
 
 @_intrinsic

@@ -60,7 +60,7 @@ def oracle_log_xi(model, spoken, heard):
             row[state + 1 :] += row[state] * machine[state, state + 1 :]
         total = row[-1]
     with np.errstate(divide="ignore"):
-        return float(np.log(total * kappa[0] * a_leave * b_leave))
+        return float(np.log(total) + np.log(kappa[0] * a_leave * b_leave))
 
 
 def oracle_matrix(model, spoken, heard):

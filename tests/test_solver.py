@@ -107,3 +107,16 @@ def test_bad_pronunciations(word, cause):
 def test_a_sum_that_diverges_is_refused():
     with pytest.raises(InputError, match="< 1"):
         PhoneModel(["a"], [[0.9]], [[1.0]])
+
+
+@pytest.mark.parametrize("spread", [3, 30, 300])
+@pytest.mark.parametrize("kind", KINDS[2:])
+def test_single_precision_keeps_the_range_and_six_digits(spread, kind):
+    exact = random_model(11, phones=3, spread=spread, **kind)
+    model = PhoneModel(exact.phones, exact.stay, exact.log_kappa.float(), exact.blank, exact.skip)
+    words = random_words(12, 14, 7, phones=3)
+    result = log_confusability(model, words, words)
+
+    assert result.dtype == torch.float32
+    expected = oracle_matrix(exact, words, words)
+    torch.testing.assert_close(result.double(), expected, rtol=5e-7, atol=5e-6)

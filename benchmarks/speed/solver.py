@@ -33,12 +33,12 @@ def peer(queries: list[str], choices: list[str], **options) -> np.ndarray:
 
 
 def operations(model: PhoneModel, sounds) -> int:
-    """Count what the kernel really does: four for each cell, and three to join two halves."""
+    """Count what the kernel really does: three for each cell, and two to join two halves."""
     chains = string_chains(model, sounds)
     heard, lengths = layout.lay_out_heard(model, chains)[1], chains.lengths.numpy()
     rows = kernel.LANES * lengths[layout.lane_groups(lengths)[:, 0]].sum()
     columns = len(heard.beginnings.states) + len(heard.endings.states)
-    return rows * (4 * columns + 3 * (heard.ending_of >= 0).sum())
+    return rows * (3 * columns + 2 * (heard.ending_of >= 0).sum())
 
 
 def main() -> None:

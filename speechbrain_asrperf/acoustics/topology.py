@@ -1,6 +1,6 @@
 """The states of an acoustic model, and how they are strung into words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,11 +41,8 @@ class Topology:
         """The phone that the model gives to a pause."""
         return self.silence if self.blank is None else self.blank
 
-    def numbers(self, phones: Sequence[str]) -> list[int]:
-        """Return the numbers of the phones of one pronunciation."""
-        if isinstance(phones, str) or not phones:
-            raise InputError(f"a pronunciation is a non-empty sequence of phones, not {phones!r}")
+    def numbers(self, phones: Iterable[str]) -> list[int]:
         try:
-            return [self.index[phone] for phone in phones]
+            return list(map(self.index.__getitem__, phones))
         except KeyError as error:
             raise InputError(f"the phone model has no phone {error.args[0]!r}") from None

@@ -49,12 +49,15 @@ def number_phones(
     topology: Topology, pronunciations: Pronunciations
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the phones' numbers ``(words, phones)``, padded with 0, and the words' lengths."""
-    numbers = [topology.numbers(phones) for phones in pronunciations]
-    counts = np.fromiter(map(len, numbers), np.int64, len(numbers))
+    for phones in pronunciations:
+        if isinstance(phones, str) or not phones:
+            raise InputError(f"a pronunciation is a non-empty sequence of phones, not {phones!r}")
+    counts = np.fromiter(map(len, pronunciations), np.int64, len(pronunciations))
     if counts.max() > MAX_PHONES:
         raise InputError(f"an entry has {counts.max()} phones; the limit is {MAX_PHONES}")
-    padded = np.zeros((len(numbers), counts.max()), np.int64)
-    padded[np.arange(counts.max()) < counts[:, None]] = list(chain.from_iterable(numbers))
+    padded = np.zeros((len(counts), counts.max()), np.int64)
+    numbers = topology.numbers(chain.from_iterable(pronunciations))
+    padded[np.arange(counts.max()) < counts[:, None]] = numbers
     return padded, counts
 
 

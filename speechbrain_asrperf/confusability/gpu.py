@@ -4,8 +4,6 @@ The recurrence is the CPU kernel's. A column of the spoken word's states stays i
 kernel is compiled for each length of spoken word.
 """
 
-import math
-
 import torch
 import triton
 import triton.language as tl
@@ -20,7 +18,7 @@ MOST_ROWS = 60
 _MOST_HEARD_BLOCKS = 65_535  # CUDA's limit on a grid's second axis.
 _START = tl.constexpr(kernel.WHOLE_START)
 _LEAST = tl.constexpr(kernel.LEAST)
-_LOG_START = tl.constexpr(math.log(kernel.WHOLE_START))
+_LOG_START = tl.constexpr(kernel.LOG_START)
 
 
 class Heard:

@@ -14,7 +14,7 @@ as −∞, and one that overflows as NaN, for the caller to solve in the log dom
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from speechbrain_asrperf.simd import (
     compiled,
     inlined,
     load,
-    load_doubles,
     prefetch,
     splat,
     store,
@@ -35,9 +34,14 @@ _HALF_SHIFT = 450
 _START = 2.0**_HALF_SHIFT
 WHOLE_START = _START**2
 LEAST, _MOST = 2.0**-400, 2.0**1020
-LEAST_LOG = math.log(LEAST) - math.log(WHOLE_START)
-_LN_2 = math.log(2)
-_ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+LOG_START = math.log(WHOLE_START)
+LEAST_LOG = math.log(LEAST) - LOG_START
+_LN_2 = np.float32(math.log(2))
+_ROOT_HALF_BITS, _ONE_BITS, _LEAST_BITS, _MOST_BITS = (
+    np.array([math.sqrt(0.5), 1, LEAST, _MOST]).view(np.int32)[1::2].tolist()
+)
+_SINGLE_ONE_BITS = int(np.float32(1).view(np.int32)) + 4  # With half of the last bit that is kept.
+_TILE = 128  # Of heard words. It stays in the cache while it is transposed.
 
 
 class Trie(NamedTuple):
@@ -81,7 +85,7 @@ def _column(
     left_at = (depth + 1) * rows
     up, diagonal = splat(0.0), splat(0.0 if depth else _START)
     for row in range(rows):
-        weight, left = load_doubles(table, at + row * stride), load(stack, left_at + row)
+        weight, left = load(table, at + row * stride), load(stack, left_at + row)
         up = weight * up + weight * (left + diagonal)  # One FMA between a row and the next.
         store(stack, left_at + rows + row, up)
         diagonal = left
@@ -89,22 +93,31 @@ def _column(
 
 @inlined
 def _three_columns(
-    stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int, stride: int
-) -> None:
-    """As `_column`, for a phone's three states. The first two never leave the registers."""
+    stack: np.ndarray,
+    depth: int,
+    rows: int,
+    table: np.ndarray,
+    at: int,
+    stride: int,
+    tails: np.ndarray,
+    tail_at: int,
+) -> Any:
+    """As `_column`, for a phone's three states. The first two never leave the registers.
+
+    Return the dot product of the third with an ending, which costs next to nothing on the way.
+    """
     left_at, apart = (depth + 1) * rows, stride * rows
-    first = second = third = splat(0.0)
+    first = second = third = total = splat(0.0)
     diagonal = splat(0.0 if depth else _START)
     for row in range(rows):
         here, left = at + row * stride, load(stack, left_at + row)
-        weight = load_doubles(table, here)
-        new_first = weight * first + weight * (left + diagonal)
-        weight = load_doubles(table, here + apart)
-        new_second = weight * second + weight * (first + new_first)
-        weight = load_doubles(table, here + 2 * apart)
-        third = weight * third + weight * (second + new_second)
+        new_first = load(table, here) * (first + (left + diagonal))
+        new_second = load(table, here + apart) * (second + (first + new_first))
+        third = load(table, here + 2 * apart) * (third + (second + new_second))
         store(stack, left_at + 3 * rows + row, third)
         first, second, diagonal = new_first, new_second, left
+        total = total + third * load(tails, tail_at + row)
+    return total
 
 
 @inlined
@@ -122,22 +135,55 @@ def _column_with_skips(
     two_above, above = splat(0.0), splat(0.0 if depth else _START)
     for row in range(rows):
         left = load(stack, left_at + row) + heard_skip * load(stack, left_at - rows + row)
-        value = load_doubles(table, at + row) * (left + load(skips, row) * two_above + above)
+        value = load(table, at + row) * (left + load(skips, row) * two_above + above)
         store(stack, left_at + rows + row, value)
         two_above, above = above, left + value
 
 
 @inlined
 def shifted_log(value: float) -> float:
-    """Return log(value) less the starting shift, to 1e-12, in a form that LLVM vectorises."""
-    bits = np.float64(value).view(np.int64)
-    exponent = np.int32((bits - _ROOT_HALF_BITS) >> 32) >> 20
-    mantissa = np.int64(bits - (np.int64(exponent) << 52)).view(np.float64)
-    z = (mantissa - 1) / (mantissa + 1)
+    """Return log(value) less the starting shift."""
+    return -np.inf if value < LEAST else math.log(value) - LOG_START if value <= _MOST else np.nan
+
+
+@inlined
+def _rough_shifted_log(upper: np.int32) -> np.float32:
+    """As `shifted_log` to 1e-6, from a value's upper 32 bits, in a form that LLVM vectorises."""
+    exponent = np.int32(upper - _ROOT_HALF_BITS) >> 20
+    bits = np.int32(((upper - (exponent << 20) - _ONE_BITS) << 3) + _SINGLE_ONE_BITS)
+    one, mantissa = np.float32(1), np.int32(bits).view(np.float32)
+    z = (mantissa - one) / (mantissa + one)
     y = z * z
-    series = 2 + y * (2 / 3 + y * (2 / 5 + y * (2 / 7 + y * (2 / 9 + y * (2 / 11 + y * (2 / 13))))))
-    log = z * series + np.int32(exponent - 2 * _HALF_SHIFT) * _LN_2
-    return -np.inf if value < LEAST else log if value <= _MOST else np.nan
+    series = np.float32(2) + y * (np.float32(2 / 3) + y * np.float32(0.4084))
+    log = z * series + np.float32(np.int32(exponent - 2 * _HALF_SHIFT)) * _LN_2
+    log = log if np.uint32(upper) <= _MOST_BITS else np.float32(np.nan)
+    return np.float32(-np.inf) if np.uint32(upper) < _LEAST_BITS else log
+
+
+@compiled
+def _write_logs(
+    values: np.ndarray,
+    words: np.ndarray,
+    spoken: np.ndarray,
+    heard: np.ndarray,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    """Write each lane's logarithms, with both words' offsets, into its word's row of `out`."""
+    logs = np.empty(_TILE * LANES, out.dtype)
+    for first in range(0, len(heard), _TILE):
+        tile, offsets = values[first * LANES :][: len(logs)], heard[first : first + _TILE]
+        if out.itemsize == 4:
+            halves = tile.view(np.int32)
+            for at in range(len(tile)):
+                logs[at] = _rough_shifted_log(halves[2 * at + 1])
+        else:
+            for at in range(len(tile)):
+                logs[at] = shifted_log(tile[at])
+        for lane, word in enumerate(words):
+            target, offset = out[word, column + first :], spoken[word]
+            for at in range(len(offsets)):
+                target[at] = logs[at * LANES + lane] + offsets[at] + offset
 
 
 @compiled
@@ -165,9 +211,10 @@ def solve(
     beginnings, endings = heard.beginnings, heard.endings
     words, heard_states = len(heard.column_of), weights.shape[1]
     most = spoken.lengths[groups[:, 0]].max()
-    table, skips = allocate(heard_states * most, weights.dtype), allocate(most, np.float64)
+    table, skips = allocate(heard_states * most, np.float64), allocate(most, np.float64)
     stack = allocate((beginnings.lengths.max() + endings.lengths.max() + 2) * most, np.float64)
     tails, results = allocate(len(endings.lengths) * most, np.float64), allocate(words, np.float64)
+    offsets = spoken.offsets.astype(out.dtype), heard.offsets.astype(out.dtype)
     for group in groups:
         rows = spoken.lengths[group[0]]
         stack[: 2 * rows * LANES] = 0
@@ -183,42 +230,35 @@ def solve(
             for depth in range(endings.shared[ending], length, step):
                 at = (endings.states[node] + 1) * rows - 1
                 if step == 3:
-                    _three_columns(stack, depth, rows, table, at, -1)
+                    _three_columns(stack, depth, rows, table, at, -1, stack, 0)
                 else:
                     _column(stack, depth, rows, table, at, -1)
                 node += step
+            below = splat(0.0)  # A beginning goes on into its own row, or into the next.
             for row in range(rows):
-                store(tails, ending * rows + row, load(stack, (length + 2) * rows - 1 - row))
+                here = load(stack, (length + 1) * rows + row)
+                store(tails, (ending + 1) * rows - 1 - row, here + below)
+                below = here
 
         node = 0
         for word, length in enumerate(beginnings.lengths):
-            for depth in range(beginnings.shared[word], length, step):
+            ending, shared, total = heard.ending_of[word], beginnings.shared[word], splat(0.0)
+            last, tail_at = (length + 1) * rows, max(ending, 0) * rows
+            for depth in range(shared, length, step):
                 at = beginnings.states[node] * rows
                 if ctc:
                     _column_with_skips(stack, depth, rows, table, at, beginnings.skips[node], skips)
                 elif step == 3:
-                    _three_columns(stack, depth, rows, table, at, 1)
+                    total = _three_columns(stack, depth, rows, table, at, 1, tails, tail_at)
                 else:
                     _column(stack, depth, rows, table, at, 1)
                 node += step
-            last, ending = (length + 1) * rows, heard.ending_of[word]
             if ending < 0:
                 total = load(stack, last + rows - 1) * splat(_START)
-            else:
-                total, above = splat(0.0), splat(0.0)
+            elif step == 1 or shared == length:
                 later = max(heard.ending_of[min(word + 2, words - 1)], 0) * rows
                 for row in range(rows):
                     prefetch(tails, later + row)
-                    here = load(stack, last + row)
-                    total = total + (here + above) * load(tails, ending * rows + row)
-                    above = here
+                    total = total + load(stack, last + row) * load(tails, tail_at + row)
             store(results, heard.column_of[word], total)
-
-        for at in range(len(results)):
-            results[at] = shifted_log(results[at])
-        for first in range(0, words, 128):  # In tiles, which stay in the cache while transposed.
-            tile, offsets = results[first * LANES :], heard.offsets[first : first + 128]
-            for lane, word in enumerate(group):
-                target, offset = out[word, column + first :], spoken.offsets[word]
-                for at in range(len(offsets)):
-                    target[at] = tile[at * LANES + lane] + offsets[at] + offset
+        _write_logs(results, group, *offsets, out, column)

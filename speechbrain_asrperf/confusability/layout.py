@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.confusability.chains import Chains
+from speechbrain_asrperf.confusability.chains import NEVER, Chains
 from speechbrain_asrperf.confusability.kernel import LANES, Heard, Spoken, Trie
 
 _LONGEST_ENDING = 4  # In phones.
@@ -23,8 +23,9 @@ def folded_arcs(chains: Chains) -> tuple[torch.Tensor, torch.Tensor]:
     """Fold a chain's transitions into a weight for each skip arc, and one offset."""
     inside = torch.arange(chains.states.shape[1]).to(chains.lengths) < chains.lengths[:, None]
     offsets = (chains.step - chains.stay).where(inside, 0).sum(1) + chains.leave
-    skips = (chains.skip - chains.step + (chains.stay - chains.step).roll(1, 1)).exp()
-    return skips, offsets
+    if chains.skip.max() <= NEVER:
+        return torch.zeros_like(chains.skip), offsets
+    return (chains.skip - chains.step + (chains.stay - chains.step).roll(1, 1)).exp(), offsets
 
 
 def lay_out_spoken(chains: Chains) -> Spoken:
@@ -49,9 +50,6 @@ def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]
     renumber = np.zeros(used[-1] + 1, np.int16)
     renumber[used] = np.arange(len(used))
     states = renumber[states]
-    weights = loop_weights(model, used)
-    if model.log_kappa.dtype == torch.float32 and not ((weights > 0) & (weights < 1e-37)).any():
-        weights = weights.float()
 
     per_phone = model.topology.states
     position = lengths[:, None] - 1 - np.arange(_LONGEST_ENDING * per_phone)
@@ -64,7 +62,10 @@ def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]
     endings, ending_order = build_trie(backwards[examples], cut[examples])
     beginnings, order = build_trie(states, lengths - cut, skips)
     ending_of = np.where(cut > 0, ending_order.argsort()[ending], -1)[order]
-    return weights.numpy(), Heard(beginnings, endings, ending_of, order, offsets)
+    weights = loop_weights(model, used).contiguous().numpy()
+    return weights, Heard(
+        beginnings, endings, ending_of, order, offsets
+    )
 
 
 def _shared_endings(backwards: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
