@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -24,6 +23,8 @@ BYTES = 128 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else 
 """Two registers. With more, a kernel's running values would not fit; with one, it would wait."""
 LANES = BYTES // 4
 """Of a float32 vector."""
+HALVES = tuple(lane + half for lane in range(LANES // 4) for half in (0, LANES // 4))
+"""The lanes of a float64 vector, in the order in which halves are quickest to widen."""
 _intrinsic: Callable[[Callable], Any] = intrinsic  # Callers leave out the first parameter.
 
 
@@ -44,9 +45,13 @@ class _Vector(types.Type):
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.ir))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _words(count: int) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(32), count)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any = None) -> Any:
     array, index = signature.args[0], arguments[1]
-    vector = _Vector(array.dtype).ir
+    vector = vector or _Vector(array.dtype).ir
     data = context.make_array(array)(context, builder, arguments[0]).data
     first = builder.gep(data, [builder.mul(index, index.type(vector.count))])
     return builder.bitcast(first, vector.as_pointer())
@@ -54,7 +59,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 def _repeated(builder: Any, vector: ir.VectorType, value: Any) -> Any:
     first = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
+    return builder.shuffle_vector(first, first, _words(vector.count)(None))
 
 
 @_intrinsic
@@ -78,18 +83,39 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @_intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start bringing vector number `index` of `array` into the cache."""
+def store_doubles(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a float64 vector: whole, or into an int32 array as its lanes' upper halves.
+
+    Those keep the range and six digits, in half the cache. They lie in the order `HALVES`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        first = builder.bitcast(_address(context, builder, signature, arguments), byte)
-        for line in range(0, BYTES, 64):
-            builder.call(function, [builder.gep(first, [word(line)]), word(0), word(3), word(1)])
+        stored = arguments[2]
+        if array.dtype == types.int32:
+            bits = ir.VectorType(ir.IntType(64), value.lanes)
+            rounded = builder.add(builder.bitcast(stored, bits), bits([2**31] * value.lanes))
+            words = builder.bitcast(rounded, _words(2 * value.lanes))
+            uppers = _words(value.lanes)([2 * lane + 1 for lane in HALVES])
+            stored = builder.shuffle_vector(words, words, uppers)
+        builder.store(stored, _address(context, builder, signature, arguments, stored.type), 4)
 
-    return types.void(array, types.int64), generate
+    return types.void(array, types.int64, _Vector(types.float64)), generate
+
+
+@_intrinsic
+def load_doubles(_: Any, array: Any, index: Any) -> Any:
+    """Return what `store_doubles` wrote."""
+    doubles = _Vector(types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = _words(doubles.lanes) if array.dtype == types.int32 else doubles.ir
+        value = builder.load(_address(context, builder, signature, arguments, kind), align=4)
+        if array.dtype == types.int32:
+            spread = [at for lane in range(kind.count) for at in (kind.count, HALVES.index(lane))]
+            value = builder.shuffle_vector(value, kind(None), _words(len(spread))(spread))
+        return builder.bitcast(value, doubles.ir)
+
+    return doubles(array, types.int64), generate
 
 
 @_intrinsic
@@ -124,7 +150,7 @@ def with_last_byte(_: Any, value: Any, byte: Any) -> Any:
     """Return a float32 vector with `byte` in place of each lane's least significant one."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        words = ir.VectorType(ir.IntType(32), value.lanes)
+        words = _words(value.lanes)
         kept = builder.and_(builder.bitcast(arguments[0], words), words([-256] * value.lanes))
         return builder.bitcast(builder.or_(kept, _repeated(builder, words, arguments[1])), value.ir)
 

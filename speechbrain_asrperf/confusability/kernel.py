@@ -20,13 +20,15 @@ import numpy as np
 
 from speechbrain_asrperf.simd import (
     BYTES,
+    HALVES,
     allocate,
     compiled,
     inlined,
     load,
-    prefetch,
+    load_doubles,
     splat,
     store,
+    store_doubles,
 )
 
 LANES = BYTES // 8
@@ -40,7 +42,7 @@ _LN_2 = np.float32(math.log(2))
 _ROOT_HALF_BITS, _ONE_BITS, _LEAST_BITS, _MOST_BITS = (
     np.array([math.sqrt(0.5), 1, LEAST, _MOST]).view(np.int32)[1::2].tolist()
 )
-_SINGLE_ONE_BITS = int(np.float32(1).view(np.int32)) + 4  # With half of the last bit that is kept.
+_SINGLE_ONE_BITS = int(np.float32(1).view(np.int32))
 _TILE = 128  # Of heard words. It stays in the cache while it is transposed.
 
 
@@ -116,7 +118,7 @@ def _three_columns(
         third = load(table, here + 2 * apart) * (third + (second + new_second))
         store(stack, left_at + 3 * rows + row, third)
         first, second, diagonal = new_first, new_second, left
-        total = total + third * load(tails, tail_at + row)
+        total = total + third * load_doubles(tails, tail_at + row)
     return total
 
 
@@ -140,6 +142,67 @@ def _column_with_skips(
         two_above, above = above, left + value
 
 
+@compiled
+def _walk_endings(
+    endings: Trie, step: int, table: np.ndarray, rows: int, stack: np.ndarray, tails: np.ndarray
+) -> None:
+    """Write into `tails` the weight of going on from each row through each ending."""
+    node = 0
+    for ending, length in enumerate(endings.lengths):
+        for depth in range(endings.shared[ending], length, step):
+            at = (endings.states[node] + 1) * rows - 1
+            if step == 3:
+                _three_columns(stack, depth, rows, table, at, -1, tails, 0)
+            else:
+                _column(stack, depth, rows, table, at, -1)
+            node += step
+        below = splat(0.0)  # A beginning goes on in its own row, or in the next.
+        for row in range(rows):
+            here = load(stack, (length + 1) * rows + row)
+            store_doubles(tails, (ending + 1) * rows - 1 - row, here + below)
+            below = here
+
+
+@compiled
+def _walk_beginnings(
+    heard: Heard,
+    ctc: bool,
+    step: int,
+    table: np.ndarray,
+    skips: np.ndarray,
+    rows: int,
+    stack: np.ndarray,
+    tails: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    """Write each heard word's G into `results`."""
+    states, heard_skips, shared, lengths = heard.beginnings
+    node = np.uint64(0)
+    for word in range(len(lengths)):
+        length, ending, total = lengths[word], heard.ending_of[word], splat(0.0)
+        last, tail_at = (length + 1) * rows, max(ending, 0) * rows
+        depth = shared[word]
+        while depth < length:
+            at = states[node] * rows
+            if ctc:
+                _column_with_skips(stack, depth, rows, table, at, heard_skips[node], skips)
+            elif step == 3:
+                total = _three_columns(stack, depth, rows, table, at, 1, tails, tail_at)
+            else:
+                _column(stack, depth, rows, table, at, 1)
+            node += np.uint64(step)
+            depth += step
+        if ending < 0:
+            total = load(stack, last + rows - 1) * splat(_START)
+        elif step == 1 or shared[word] == length:
+            other = splat(0.0)  # Two sums, so that neither waits for itself.
+            for row in range(rows):
+                term = load(stack, last + row) * load_doubles(tails, tail_at + row)
+                total, other = other, total + term
+            total = total + other
+        store_doubles(results, heard.column_of[word], total)
+
+
 @inlined
 def shifted_log(value: float) -> float:
     """Return log(value) less the starting shift."""
@@ -147,7 +210,7 @@ def shifted_log(value: float) -> float:
 
 
 @inlined
-def _rough_shifted_log(upper: np.int32) -> np.float32:
+def _log_of_half(upper: np.int32) -> np.float32:
     """As `shifted_log` to 1e-6, from a value's upper 32 bits, in a form that LLVM vectorises."""
     exponent = np.int32(upper - _ROOT_HALF_BITS) >> 20
     bits = np.int32(((upper - (exponent << 20) - _ONE_BITS) << 3) + _SINGLE_ONE_BITS)
@@ -170,17 +233,17 @@ def _write_logs(
     column: int,
 ) -> None:
     """Write each lane's logarithms, with both words' offsets, into its word's row of `out`."""
-    logs = np.empty(_TILE * LANES, out.dtype)
+    logs, halved = np.empty(_TILE * LANES, out.dtype), values.itemsize == 4
     for first in range(0, len(heard), _TILE):
-        tile, offsets = values[first * LANES :][: len(logs)], heard[first : first + _TILE]
-        if out.itemsize == 4:
-            halves = tile.view(np.int32)
-            for at in range(len(tile)):
-                logs[at] = _rough_shifted_log(halves[2 * at + 1])
+        tile, offsets = values[first * LANES :], heard[first : first + _TILE]
+        if halved:
+            for at in range(len(offsets) * LANES):
+                logs[at] = _log_of_half(np.int32(tile[at]))
         else:
-            for at in range(len(tile)):
+            for at in range(len(offsets) * LANES):
                 logs[at] = shifted_log(tile[at])
-        for lane, word in enumerate(words):
+        for lane in range(LANES):
+            word = words[HALVES[lane] if halved else lane]
             target, offset = out[word, column + first :], spoken[word]
             for at in range(len(offsets)):
                 target[at] = logs[at * LANES + lane] + offsets[at] + offset
@@ -194,6 +257,7 @@ def solve(
     heard: Heard,
     ctc: bool,
     step: int,
+    kept: np.dtype,
     out: np.ndarray,
     column: int,
 ) -> None:
@@ -207,13 +271,15 @@ def solve(
         ``(groups, LANES)``: numbers of spoken words. Those in a group have one length.
     step
         3 if the heard words are made of whole threes of states and have no skips, or else 1.
+    kept
+        How endings and results are held: float64, or int32 for the six digits that float32 needs.
     """
     beginnings, endings = heard.beginnings, heard.endings
     words, heard_states = len(heard.column_of), weights.shape[1]
     most = spoken.lengths[groups[:, 0]].max()
     table, skips = allocate(heard_states * most, np.float64), allocate(most, np.float64)
     stack = allocate((beginnings.lengths.max() + endings.lengths.max() + 2) * most, np.float64)
-    tails, results = allocate(len(endings.lengths) * most, np.float64), allocate(words, np.float64)
+    tails, results = allocate(len(endings.lengths) * most, kept), allocate(words, kept)
     offsets = spoken.offsets.astype(out.dtype), heard.offsets.astype(out.dtype)
     for group in groups:
         rows = spoken.lengths[group[0]]
@@ -225,40 +291,6 @@ def solve(
                 for state in range(heard_states):
                     table[(state * rows + row) * LANES + lane] = of_state[state]
 
-        node = 0
-        for ending, length in enumerate(endings.lengths):
-            for depth in range(endings.shared[ending], length, step):
-                at = (endings.states[node] + 1) * rows - 1
-                if step == 3:
-                    _three_columns(stack, depth, rows, table, at, -1, stack, 0)
-                else:
-                    _column(stack, depth, rows, table, at, -1)
-                node += step
-            below = splat(0.0)  # A beginning goes on into its own row, or into the next.
-            for row in range(rows):
-                here = load(stack, (length + 1) * rows + row)
-                store(tails, (ending + 1) * rows - 1 - row, here + below)
-                below = here
-
-        node = 0
-        for word, length in enumerate(beginnings.lengths):
-            ending, shared, total = heard.ending_of[word], beginnings.shared[word], splat(0.0)
-            last, tail_at = (length + 1) * rows, max(ending, 0) * rows
-            for depth in range(shared, length, step):
-                at = beginnings.states[node] * rows
-                if ctc:
-                    _column_with_skips(stack, depth, rows, table, at, beginnings.skips[node], skips)
-                elif step == 3:
-                    total = _three_columns(stack, depth, rows, table, at, 1, tails, tail_at)
-                else:
-                    _column(stack, depth, rows, table, at, 1)
-                node += step
-            if ending < 0:
-                total = load(stack, last + rows - 1) * splat(_START)
-            elif step == 1 or shared == length:
-                later = max(heard.ending_of[min(word + 2, words - 1)], 0) * rows
-                for row in range(rows):
-                    prefetch(tails, later + row)
-                    total = total + load(stack, last + row) * load(tails, tail_at + row)
-            store(results, heard.column_of[word], total)
+        _walk_endings(endings, step, table, rows, stack, tails)
+        _walk_beginnings(heard, ctc, step, table, skips, rows, stack, tails, results)
         _write_logs(results, group, *offsets, out, column)

@@ -63,9 +63,7 @@ def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]
     beginnings, order = build_trie(states, lengths - cut, skips)
     ending_of = np.where(cut > 0, ending_order.argsort()[ending], -1)[order]
     weights = loop_weights(model, used).contiguous().numpy()
-    return weights, Heard(
-        beginnings, endings, ending_of, order, offsets
-    )
+    return weights, Heard(beginnings, endings, ending_of, order, offsets)
 
 
 def _shared_endings(backwards: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,10 +35,11 @@ class _CpuHeard:
 
     def solve(self, chains: Chains, out: torch.Tensor) -> None:
         spoken, array = layout.lay_out_spoken(chains), out.numpy()
+        settings = self._ctc, self._step, np.dtype(np.int32 if array.itemsize == 4 else np.float64)
 
         def work(share: np.ndarray) -> None:
             for first, weights, heard in self._tiles:
-                kernel.solve(weights, spoken, share, heard, self._ctc, self._step, array, first)
+                kernel.solve(weights, spoken, share, heard, *settings, array, first)
 
         in_threads(work, layout.lane_groups(spoken.lengths))
 
