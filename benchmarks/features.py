@@ -90,10 +90,10 @@ def features_of(point: grid.Point) -> dict[str, float]:
     own = point.side, tasks.family_of(point.task)
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):
-        observation, scores = heard(model, source, condition)
+        observation, frames = heard(model, source, condition)
         seen, spliced_from = dict(observation.features), aligned(model, source)
         if spliced_from and at_task[0].task:
-            seen |= mean([x.rehearsal(spliced_from)(scores)[0] for x in at_task])
+            seen |= mean([x.rehearsal(spliced_from)(frames)[0] for x in at_task])
         features |= {prefix + name: x for name, x in seen.items()}
     return {name: round(x, 4) for name, x in (features | quality(own, condition)).items()}
 

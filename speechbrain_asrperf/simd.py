@@ -146,6 +146,16 @@ maximum, minimum = _choosing(">"), _choosing("<")
 
 
 @_intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes where `left` is the larger, and `otherwise` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return left(left, left, left, left), generate
+
+
+@_intrinsic
 def with_last_byte(_: Any, value: Any, byte: Any) -> Any:
     """Return a float32 vector with `byte` in place of each lane's least significant one."""
 
@@ -194,6 +204,14 @@ def allocate(vectors: int, dtype: Any) -> np.ndarray:
 
 
 @inlined
+def log_near_one(x: np.float32) -> np.float32:
+    """Return log x to 1e-6, for x from √½ to √2, in a form that LLVM vectorises."""
+    z = (x - np.float32(1)) / (x + np.float32(1))
+    y = z * z
+    return z * (np.float32(2) + y * (np.float32(2 / 3) + y * np.float32(0.4084)))
+
+
+@inlined
 def transpose(vectors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     """Write each lane of `vectors` into its row of `out`, in tiles that stay in the cache."""
     for first in range(0, out.shape[1], 128):
@@ -202,6 +220,11 @@ def transpose(vectors: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
             target = out[row, first : first + 128]
             for at in range(len(target)):
                 target[at] = tile[at * LANES + lane]
+
+
+def groups_by_length(lengths: np.ndarray) -> np.ndarray:
+    """Share items into groups of `LANES`, from the shortest. The last group repeats the longest."""
+    return np.pad(lengths.argsort(), (0, -len(lengths) % LANES), "edge").reshape(-1, LANES)
 
 
 def in_threads(work: Callable[[np.ndarray], None], groups: np.ndarray, least: int = 1) -> None:

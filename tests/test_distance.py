@@ -9,6 +9,7 @@ from speechbrain_asrperf import CepstralDistance, InputError, Mfcc, estimate
 from speechbrain_asrperf.audio.alignment import find_delay
 from speechbrain_asrperf.audio.io import resample, to_pcm
 from speechbrain_asrperf.audio.sphinx_cepstra import SphinxCepstra, unlifter
+from speechbrain_asrperf.distortion.cepstral import mean_distances
 from tests.conftest import SHARED, needs_shared_data, noisy
 
 
@@ -39,6 +40,16 @@ def test_distances_follow_the_formula():
     assert result[0].tolist() == pytest.approx([0.02**2 / 13, 3**2 / 13], rel=1e-2)
 
 
+@pytest.mark.parametrize("noise", [0.0, 0.5, 2.0])
+def test_modulation_is_the_information_that_a_gaussian_channel_loses(noise):
+    draws = 0.05 * torch.randn(2, 1, 30_000, 13, generator=torch.Generator().manual_seed(0))
+    colour = torch.linspace(0, 1, 13)  # A fixed filter moves nothing, so it must not count.
+    sums = CepstralDistance(floor_db=-90).sums(draws[0] + noise * draws[1] + colour, draws[0])
+
+    kept = np.log(1 - 0.95**2 / (1 + noise**2)) / np.log(1 - 0.95**2)
+    assert mean_distances(sums)[0, -1].item() == pytest.approx(-np.log(kept), abs=0.02)
+
+
 def test_more_noise_is_further(sentences):
     clean = sentences[1][0].expand(4, -1)
     result = CepstralDistance()(noisy(clean, torch.tensor([[0], [1e-3], [1e-2], [1e-1]])), clean)
@@ -56,11 +67,11 @@ def test_the_batch_does_not_matter(sentences, seed):
     degraded, clean = (pad_sequence(x, True, padding_value=7.0) for x in (degradeds, cleans))
     lengths = torch.tensor([len(wave) for wave in cleans]) / clean.shape[1]
 
-    alone = [CepstralDistance()(d[None], c[None]) for d, c in zip(degradeds, cleans, strict=True)]
+    sums = CepstralDistance().sums
+    alone = [mean_distances(sums(d[None], c[None])) for d, c in zip(degradeds, cleans, strict=True)]
 
-    torch.testing.assert_close(
-        CepstralDistance()(degraded, clean, lengths), torch.cat(alone), rtol=1e-4, atol=0
-    )
+    together = mean_distances(sums(degraded, clean, lengths))
+    torch.testing.assert_close(together, torch.cat(alone), rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("gains", [(0.1, 1), (2, 1), (-1, 1), (1e-3, 1e-3), (1, 32768)])

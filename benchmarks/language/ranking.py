@@ -16,7 +16,8 @@ from benchmarks.language import models, truth
 from benchmarks.truth import read_truth
 from speechbrain_asrperf import perplexity, rank_lms
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.fitting import CLEAN_FORMS, estimates, fit_form
+from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, Calibration
+from speechbrain_asrperf.estimation.fitting import Form, estimates, fit_form
 from speechbrain_asrperf.estimation.rows import Row, write_rows
 from speechbrain_asrperf.tables import write_table
 
@@ -99,7 +100,9 @@ def judge(recogniser: str, condition) -> list[dict]:
     predicted, left_out = np.array([model.word_error_rate for model in ours]), None
     if not condition.noise:
         own = calibration_rows(recogniser, "test")
-        fits = (fit_form(CLEAN_FORMS[0], [*itertools.compress(own, k)], False) for k in others)
+        shipped = Calibration.shipped_for(own[0].recogniser).choices(True, False, SAWER_ALONE)[0]
+        form = Form(tuple(shipped.measures), falling=True)
+        fits = (fit_form(form, [*itertools.compress(own, k)], False) for k in others)
         left_out = 100 - np.hstack(
             [estimates(f, [r], False) for f, r in zip(fits, own, strict=True)]
         )

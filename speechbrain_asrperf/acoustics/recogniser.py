@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
@@ -13,13 +15,30 @@ from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.acoustics.units import Units
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike
-from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 from speechbrain_asrperf.language.task import Task
 
 Decode = Callable[[Sequence[torch.Tensor]], list[str]]
 """Maps waveforms, or a front end's cepstra, to the words heard."""
 Transcribed = Iterable[tuple[torch.Tensor, Sequence[str]]]
 """Waveforms, each with its words."""
+SplicedSearch = Callable[[torch.Tensor], np.ndarray]
+"""Maps a probe's features to the entry that each spliced word is heard as, or to −1 for none."""
+
+
+class Frames(NamedTuple):
+    """Frames' scores, and the features behind them if a `SplicedSearch` needs those."""
+
+    scores: torch.Tensor
+    features: torch.Tensor
+
+
+class Spliced(NamedTuple):
+    """An entry of a list, said with a probe's frames: those of a pause, each phone and a pause."""
+
+    entry: int
+    phones: Pronunciation
+    parts: list[np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -53,6 +72,8 @@ class Recogniser:
         The exponent γ of confusability that suits those weights.
     scores_frames
         Whether `frame_scores` works.
+    searches_lists
+        Whether `list_search` works.
     takes_cepstra
         Whether front ends that output cepstra can feed it.
     early_stop_bonus
@@ -69,6 +90,7 @@ class Recogniser:
     weights: Weights
     acoustic_scale = 0.15
     scores_frames = False
+    searches_lists = False
     takes_cepstra = False
     early_stop_bonus: float | None = None
     general_model: Path | None = None
@@ -96,6 +118,25 @@ class Recogniser:
     def frame_scores(self, heard: torch.Tensor) -> torch.Tensor:
         """Return the log scores ``(frames, states)`` of a waveform, or of a front end's cepstra."""
         raise self._cannot("score audio")
+
+    def frames(self, heard: torch.Tensor) -> Frames:
+        """As `frame_scores`, with the features."""
+        scores = self.frame_scores(heard)
+        return Frames(scores, scores[:, :0])
+
+    def list_search(
+        self,
+        task: Task,
+        lexicon: Lexicon,
+        weights: Weights,
+        spoken: Sequence[Spliced],
+        contexts: np.ndarray,
+    ) -> SplicedSearch:
+        """Prepare to search for spliced words as its own decoder would.
+
+        `contexts` has, for each frame of the probe, its phone and that one's two neighbours.
+        """
+        raise self._cannot("search a list")
 
     def decoder(
         self, task: Task | None, lexicon: Lexicon, weights: Weights

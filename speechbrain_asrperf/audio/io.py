@@ -39,6 +39,11 @@ class Clip:
 Audio = Clip | torch.Tensor
 
 
+def minutes_in(wave: torch.Tensor) -> int:
+    """Return into how many equal pieces to cut `wave`, so that none is longer than a minute."""
+    return math.ceil(len(wave) / (60 * SAMPLE_RATE))
+
+
 def read_audio(source: Audio | PathLike) -> torch.Tensor:
     """Return the samples ``(time,)`` of a file. A tensor is checked and taken to be at 16 kHz."""
     if isinstance(source, torch.Tensor):

@@ -19,6 +19,7 @@ from speechbrain_asrperf.simd import (
     LANES,
     allocate,
     compiled,
+    groups_by_length,
     in_threads,
     load,
     maximum,
@@ -74,7 +75,7 @@ class FrameScorer:
         scores = scores + self._stay
         lengths = np.array([len(frames) for frames in utterances])
         spoken = _Utterances(np.concatenate(utterances), np.cumsum([0, *lengths]))
-        groups = np.pad(lengths.argsort(), (0, -len(lengths) % LANES), "edge").reshape(-1, LANES)
+        groups = groups_by_length(lengths)
         out = np.empty((len(utterances), len(self._order)), np.float32)
         arrays = scores.numpy(), self._pause(scores).numpy()
         in_threads(

@@ -26,6 +26,7 @@ from speechbrain_asrperf.simd import (
     inlined,
     load,
     load_doubles,
+    log_near_one,
     splat,
     store,
     store_doubles,
@@ -214,11 +215,8 @@ def _log_of_half(upper: np.int32) -> np.float32:
     """As `shifted_log` to 1e-6, from a value's upper 32 bits, in a form that LLVM vectorises."""
     exponent = np.int32(upper - _ROOT_HALF_BITS) >> 20
     bits = np.int32(((upper - (exponent << 20) - _ONE_BITS) << 3) + _SINGLE_ONE_BITS)
-    one, mantissa = np.float32(1), np.int32(bits).view(np.float32)
-    z = (mantissa - one) / (mantissa + one)
-    y = z * z
-    series = np.float32(2) + y * (np.float32(2 / 3) + y * np.float32(0.4084))
-    log = z * series + np.float32(np.int32(exponent - 2 * _HALF_SHIFT)) * _LN_2
+    log = log_near_one(np.int32(bits).view(np.float32))
+    log += np.float32(np.int32(exponent - 2 * _HALF_SHIFT)) * _LN_2
     log = log if np.uint32(upper) <= _MOST_BITS else np.float32(np.nan)
     return np.float32(-np.inf) if np.uint32(upper) < _LEAST_BITS else log
 

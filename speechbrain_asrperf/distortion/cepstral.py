@@ -10,10 +10,16 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.mfcc import Mfcc
 from speechbrain_asrperf.errors import InputError
 
-DISTANCES = ("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech", "envelope")
-"""The two distances; the same two between the changes of the cepstra over 40 ms; and 100 times one
-less the correlation, in speech, of the two loudness contours."""
+DISTANCES = (
+    *("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech"),
+    *("envelope", "modulation"),
+)
+"""The two distances; the same two between the changes of the cepstra over 40 ms; 100 times one less
+the correlation, in speech, of the two loudness contours; and the log of the factor by which the
+information in the cepstra's movements has fallen."""
 _DELTA_SPAN = 2
+_MOVEMENT_FRAMES = (3, 31)  # The difference of two such means keeps the pace of speech.
+_BEST_CORRELATION = 0.95  # No two sayings of a word agree better, so more tells nothing.
 _QUIET_DB = 3.0
 _TINY = 1e-10
 
@@ -73,15 +79,20 @@ class CepstralDistance(torch.nn.Module):
         lengths
             Relative lengths ``(batch,)``, as in SpeechBrain.
         """
-        return mean_distances(self.sums(degraded, clean, lengths))[:, :2]
+        return mean_distances(self.sums(degraded, clean, lengths, modulation=False))[:, :2]
 
     def sums(
-        self, degraded: torch.Tensor, clean: torch.Tensor, lengths: torch.Tensor | None = None
+        self,
+        degraded: torch.Tensor,
+        clean: torch.Tensor,
+        lengths: torch.Tensor | None = None,
+        modulation: bool = True,
     ) -> torch.Tensor:
         """Return what adds up over utterances, for `mean_distances`. The arguments are `forward`'s.
 
-        The result is ``(batch, 6, 2)``. For speech and for pauses, it has the number of frames and
-        the sums of distances, of delta distances, and of three products of the loudness contours.
+        The result is ``(batch, sums, 2)``. For speech and for pauses, it has the number of frames
+        and the sums of distances, of delta distances, and of three products of the loudness
+        contours. With `modulation`, the same products of each coefficient's movements follow.
         """
         if clean.ndim == 3 and clean.shape[-1] == 1:  # SpeechBrain's (batch, time, channel).
             degraded, clean = degraded.squeeze(-1), clean.squeeze(-1)
@@ -102,7 +113,7 @@ class CepstralDistance(torch.nn.Module):
         with torch.autocast(clean.device.type, enabled=False):
             if clean.ndim == 3:
                 spectra = self.mfcc.mel_of(degraded, sizes), self.mfcc.mel_of(clean, sizes)
-                return self._compare(*spectra, sizes)
+                return self._compare(*spectra, sizes, modulation)
             if (sizes < self.mfcc.frame).any():
                 raise InputError(f"an utterance is shorter than a frame, {self.mfcc.frame} samples")
             if self.max_delay:
@@ -110,10 +121,10 @@ class CepstralDistance(torch.nn.Module):
                 delay = find_delay(degraded, clean, most)
                 degraded, clean, sizes = remove_delay(degraded, clean, sizes, delay)
             spectra = self.mfcc.mel_power(degraded), self.mfcc.mel_power(clean)
-            return self._compare(*spectra, self.mfcc.frames(sizes))
+            return self._compare(*spectra, self.mfcc.frames(sizes), modulation)
 
     def _compare(
-        self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor
+        self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor, modulation: bool
     ) -> torch.Tensor:
         position = torch.arange(clean.shape[1], device=clean.device)
         valid = position < frames[:, None]
@@ -145,15 +156,40 @@ class CepstralDistance(torch.nn.Module):
         contours = torch.stack([clean, degraded]).mean(-1) * valid
         x, y = contours - contours.sum(-1, keepdim=True) / frames[:, None]
         by_frame += [x * y, x * x, y * y]
-        return torch.stack(by_frame, 1) @ torch.stack([speech, pause], -1).to(clean)
+        terms = torch.stack(by_frame, 1)
+        if modulation:
+            x = _movements(clean @ self.mfcc.dct.to(clean), valid)
+            y = x + _movements(difference, valid)
+            terms = torch.cat([terms, x * y, x * x, y * y], 1)
+        return terms @ torch.stack([speech, pause], -1).to(clean)
+
+
+def _movements(cepstra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
+    """Band-pass each coefficient over time. Return ``(batch, coefficients, frames)``."""
+    inside = valid[:, None].to(cepstra)
+    rows = torch.cat([cepstra.mT * inside, inside], 1)
+    sums = (torch.nn.functional.avg_pool1d(rows, size, 1, size // 2) for size in _MOVEMENT_FRAMES)
+    short, long = (total[:, :-1] / total[:, -1:].clamp(min=1e-3) for total in sums)
+    return short - long
 
 
 def mean_distances(sums: torch.Tensor) -> torch.Tensor:
-    """Turn `CepstralDistance.sums`, pooled or not, into the `DISTANCES` ``(..., 5)``."""
+    """Turn `CepstralDistance.sums`, pooled or not, into those of the `DISTANCES` that they hold."""
     means = sums[..., 1:, :] / sums[..., :1, :]
-    xy, xx, yy = (means[..., 2:, 0] + 1e-4).unbind(-1)  # Two flat contours agree.
+    xy, xx, yy = (means[..., 2:5, 0] + 1e-4).unbind(-1)  # Two flat contours agree.
     envelope = (100 * (1 - xy / (xx * yy).sqrt())).clamp(min=0)
-    return torch.cat([means[..., :2, :].flatten(-2), envelope[..., None]], -1)
+    distances = [means[..., :2, :].flatten(-2), envelope[..., None]]
+    if sums.shape[-2] > 6:
+        products = sums[..., 6:, :].sum(-1) / sums[..., :1, :].sum(-1) + 1e-6
+        xy, xx, yy = products.chunk(3, -1)
+        kept = _information((xy / (xx * yy).sqrt()).clamp(0, 1)).mean(-1, keepdim=True)
+        distances.append((_information(xy.new_ones(())) / kept).log().clamp(min=0))
+    return torch.cat(distances, -1)
+
+
+def _information(correlation: torch.Tensor) -> torch.Tensor:
+    """Return twice the mutual information of two Gaussians, and a little, to stay above zero."""
+    return 1e-3 - (-((_BEST_CORRELATION * correlation) ** 2)).log1p()
 
 
 def _check_shapes(degraded: torch.Tensor, clean: torch.Tensor) -> None:

@@ -61,7 +61,7 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
 def _within(name: str, value: float, least: float, most: float) -> bool:
     # Longer words, and tasks still easier than a nearly perfect one, change an estimate little.
     if name in ("rehearsed_brevity", "unknown_rate") or (
-        name == "rehearsed_sawer" and least <= _NEARLY_PERFECT
+        name in ("rehearsed_sawer", "rehearsed_search_errors") and least <= _NEARLY_PERFECT
     ):
         least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))

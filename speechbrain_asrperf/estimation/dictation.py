@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import torch
 
+from speechbrain_asrperf.acoustics.recogniser import Frames
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import (
     SAWER_ALONE,
@@ -37,7 +37,7 @@ class ErrorRates:
     ) -> None:
         self._calibration, self._idle, self._built_in = calibration, idle, built_in
         self._trials = {trial.condition: trial for trial in trials}
-        self._heard: dict[Condition, tuple[Observation, torch.Tensor | None]] = {}
+        self._heard: dict[Condition, tuple[Observation, Frames | None]] = {}
         self._clean = next(iter(calibration.choices(True, False, SAWER_ALONE)), None)
         if not (self._clean and idle.recogniser and idle.recogniser.has_phone_model):
             self._clean = None
@@ -102,9 +102,9 @@ class ErrorRates:
         probe = self._idle.probe(trial)
         if condition not in self._heard:
             self._heard[condition] = self._idle.hear(trial, probe, estimator.settings)
-        seen, scores = self._heard[condition]
-        if scores is not None and method_of(estimator) == "rehearsal":
-            features = features | listener.rehearsal(probe)(scores)[0]
+        seen, frames = self._heard[condition]
+        if frames is not None and method_of(estimator) == "rehearsal":
+            features = features | listener.rehearsal(probe)(frames)[0]
         prediction = predict(estimator, features | seen.features)
         _note_rough(prediction.outside)
         return prediction.accuracy

@@ -14,6 +14,7 @@ TRANSFORMS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "": lambda x: x,
     "sqrt": lambda x: (x + 0.01).sqrt(),
     "log": lambda x: (x + 0.01).log(),
+    "log1p": torch.log1p,
     "logit": lambda percent: ((percent + 0.5) / (100.5 - percent)).log(),
 }
 """The offsets keep values and gradients finite at zero."""

@@ -1,9 +1,9 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
-import math
 from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,8 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 from speechbrain_asrperf.acoustics.extraction import cached_alignments
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.acoustics.recogniser import Recogniser, Weights
-from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
+from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in
 from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.solver import Sounds
@@ -44,7 +44,6 @@ SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 PROBE_SECONDS = 240
 """Rehearsal takes this much of the speech, spread evenly over it."""
 _SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
-_PIECE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -92,6 +91,11 @@ class Listener:
     @property
     def scores_frames(self) -> bool:
         return bool(self.recogniser and self.recogniser.scores_frames)
+
+    @property
+    def searches(self) -> bool:
+        """Whether rehearsal can follow the decoder's own search."""
+        return bool(self.recogniser and self.recogniser.searches_lists) and not self.connected
 
     @property
     def scale(self) -> float:
@@ -151,10 +155,10 @@ class Listener:
         """
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
-        observation, scores = self.hear(trial, probe, settings, posteriors or method == "posterior")
-        if rehearsal is None or scores is None:
+        observation, frames = self.hear(trial, probe, settings, posteriors or method == "posterior")
+        if rehearsal is None or frames is None:
             return observation
-        rehearsed, weakest = rehearsal(scores)
+        rehearsed, weakest = rehearsal(frames)
         return Observation(observation.features | rehearsed, observation.delay_ms, weakest)
 
     def hear(
@@ -163,13 +167,13 @@ class Listener:
         probe: Probe | None,
         settings: Mapping[str, Any] | None,
         posteriors: bool = False,
-    ) -> tuple[Observation, torch.Tensor | None]:
-        """Run through a condition's audio once, for its measures and the probe's frame scores.
+    ) -> tuple[Observation, Frames | None]:
+        """Run through a condition's audio once, for its measures and the probe's frames.
 
         The measures of the `posteriors` are from the probe's utterances, or without one from all.
         Without `settings`, no distance is measured.
         """
-        delays, scores, treble = [], {}, torch.zeros(2)
+        delays, frames, treble = [], {}, torch.zeros(2)
         sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
@@ -178,15 +182,14 @@ class Listener:
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
                 if self.recogniser and (pair.id in probe.frames if probe else posteriors):
-                    seconds = len(pair.clean) / SAMPLE_RATE
-                    pieces = math.ceil(seconds / _PIECE_SECONDS)
+                    seconds, pieces = len(pair.clean) / SAMPLE_RATE, minutes_in(pair.clean)
                     for piece in pair.heard[max(pair.delay, 0) :].tensor_split(pieces):
-                        heard = self.recogniser.frame_scores(piece)
+                        heard = self.recogniser.frames(piece)
                         if posteriors:
                             topology = self.recogniser.topology
-                            sums.add_(posterior_sums(heard, topology, seconds / pieces))
+                            sums.add_(posterior_sums(heard.scores, topology, seconds / pieces))
                     if probe:
-                        scores[pair.id] = heard, max(-pair.delay, 0) / len(pair.clean)
+                        frames[pair.id] = heard, max(-pair.delay, 0) / len(pair.clean)
                 yield pair
 
         features: dict[str, float] = {}
@@ -196,9 +199,9 @@ class Listener:
             distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
             features = pooled_distances(noted(trial.pairs()), distance)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
-        joined = probe.joined(scores) if probe else None
+        joined = probe.joined(frames) if probe else None
         if probe and joined is not None:
-            features |= probe.losses(joined)
+            features |= probe.losses(joined.scores)
         if posteriors:
             features |= posterior_means(sums)
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
@@ -218,8 +221,16 @@ class Listener:
             if self.task.isolated and bonus is not None:
                 pauses = probe.splicer.pause_states
                 stops = EarlyStops(self.task.model.words, self.lexicon, model, pauses, bonus)
+            search = partial(self.recogniser.list_search, self.task, self.lexicon, self.weights)
             self._rehearsals[probe] = Rehearsal(
-                probe, model, self.task, self.vocabulary(), scale, self.seed, stops
+                probe,
+                model,
+                self.task,
+                self.vocabulary(),
+                scale,
+                self.seed,
+                stops,
+                search if self.searches else None,
             )
         return self._rehearsals[probe]
 
@@ -229,9 +240,9 @@ class Listener:
         statistics = FrameStatistics(self.recogniser.topology, clean.info["measure"])
         for trial in trials:
             probe = self._remembered(trial, clean)
-            _, scores = self.hear(trial, probe, None)
-            assert scores is not None
-            statistics.add(statistics.sum_frames(scores, probe.states))
+            _, frames = self.hear(trial, probe, None)
+            assert frames is not None
+            statistics.add(statistics.sum_frames(frames.scores, probe.states))
         log_kappa = statistics.log_kappa()
         return PhoneModel(clean.phones, clean.stay, log_kappa, clean.blank, clean.skip, clean.info)
 
@@ -254,7 +265,7 @@ class Listener:
                 and all(map(self.lexicon.pronounce, words))
             ):
                 wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
-                if len(wave) <= _PIECE_SECONDS * SAMPLE_RATE:
+                if minutes_in(wave) == 1:
                     utterances[recording.id] = wave, words
                     samples += len(wave)
         aligned = cached_alignments(self.recogniser, self.lexicon, utterances)
@@ -264,13 +275,14 @@ class Listener:
 @torch.no_grad()
 def pooled_distances(pairs: Iterable[Pair], distance: CepstralDistance) -> dict[str, float]:
     """Return `DISTANCES` over all frames of pairs, a batch at a time."""
-    device, total = distance.mfcc.dct.device, torch.zeros(6, 2, dtype=torch.float64)
+    device, total = distance.mfcc.dct.device, torch.zeros((), dtype=torch.float64)
     for batch in _batches(pairs):
         heard, clean = (
             pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True)
         )
         lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
-        total += distance.sums(heard.to(device), clean.to(device), lengths).sum(0).cpu()
+        sums = distance.sums(heard.to(device), clean.to(device), lengths)
+        total = total + sums.sum(0).cpu().double()
     return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=True))
 
 
@@ -282,7 +294,7 @@ def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.T
         signals = pair.in_step()
         if pair.front_end:
             signals = unlifter(signals[0]), unlifter(signals[1])
-        count = -(-len(pair.clean) // (_PIECE_SECONDS * SAMPLE_RATE))
+        count = minutes_in(pair.clean)
         for heard, clean in zip(*(x.tensor_split(count) for x in signals), strict=True):
             if count > 1 and not clean.any():
                 continue

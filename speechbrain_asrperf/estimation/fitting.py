@@ -41,8 +41,14 @@ ARTICLE_FORMS = {
 _DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
 _REHEARSED = "logit(rehearsed_sawer)"
 _CORRECTED = (_REHEARSED, "sqrt(delta_nonspeech)", "rehearsed_pause_margin")
+_SEARCHED = "logit(rehearsed_search_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
+_MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
 OUR_FORMS = {
+    "modulation": Form(_MODULATION[:1], falling=True),
+    "modulation-smr": Form(_MODULATION[:1], "smr_perplexity", falling=True),
+    "modulation-blurred": Form(_MODULATION[:1], "logit(blurred_sawer)", falling=True),
+    "modulation-delta": Form(_MODULATION, falling=True),
     "root-cd": Form(("sqrt(cd_speech)",), falling=True),
     "envelope": Form(("sqrt(envelope)",), falling=True),
     "distances": Form(_DISTANCES, falling=True),
@@ -52,9 +58,13 @@ OUR_FORMS = {
     "rehearsal": Form((_REHEARSED,), falling=True),
     "rehearsal-pauses": Form((_REHEARSED, "rehearsed_pause_loss"), falling=True),
     "rehearsal-distance": Form((_REHEARSED, "sqrt(envelope)"), falling=True),
+    "rehearsal-modulation": Form((_REHEARSED, _MODULATION[0]), falling=True),
     "rehearsal-corrected": Form(_CORRECTED),
     "rehearsal-lengths": Form((*_CORRECTED, "rehearsed_brevity")),
+    "search": Form((_SEARCHED,), falling=True),
+    "search-corrected": Form((_SEARCHED, *_CORRECTED, "rehearsed_brevity")),
     "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
+    "phones-modulation": Form(("log(rehearsed_phone_loss)", _MODULATION[0]), falling=True),
     "phones-distance": Form(("log(rehearsed_phone_loss)", "sqrt(envelope)"), falling=True),
     "entropy": Form(("log(entropy)",), falling=True),
     "posteriors": Form(_POSTERIORS),
@@ -63,10 +73,15 @@ OUR_FORMS = {
 }
 FORMS = OUR_FORMS | ARTICLE_FORMS
 CLEAN_FORMS = [
-    Form(measures, falling=True)
-    for measures in (("logit(floored_sawer)", "unknown_rate"), ("log(score)",), ("logit(sawer)",))
+    [
+        Form(("logit(floored_sawer)", x), falling=True)
+        for x in ("unknown_rate", "log1p(unknown_rate)")
+    ],
+    [Form(("log(score)",), falling=True)],
+    [Form(("logit(sawer)",), falling=True)],
 ]
-"""For ``rank-lms``: the first that the rows can support."""
+"""For ``rank-lms``: the best of the first group that the rows can support. A recogniser that spells
+out unknown words loses the rarest, and little more as a vocabulary shrinks, hence the logarithm."""
 
 
 def form_named(name: str | None) -> dict[str, Form]:
@@ -87,21 +102,18 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
     uses = [*itertools.product((False, True), ("cepstral", "rehearsal")), (False, "posterior")]
     for kind, (built_in, method) in progress(list(itertools.product(kinds, uses)), "Fitting"):
         group = [row for row in rows if (row.connected, row.open_vocabulary) == kind]
-        fitted = [
-            _validated(name, candidate, usable, built_in)
+        candidates = [
+            (name, candidate, usable)
             for name, candidate in forms.items()
             if method_of(candidate.estimator()) == method
             and (usable := _usable(group, candidate, built_in, chosen=form is not None))
         ]
-        if fitted:  # A form that fits only a few of the rows would look better than it is.
-            most = max(one.notes["rows"] for one in fitted)
-            rivals = [one for one in fitted if one.notes["rows"] >= 0.8 * most]
-            estimators.append(min(rivals, key=lambda one: one.notes["rmse"]))
+        estimators += [_best(candidates, built_in)] if candidates else []
     clean = [row for row in rows if row.connected and row.features.get("cd_nonspeech", 1) < 1e-4]
-    for candidate in CLEAN_FORMS if estimators else ():
-        usable = _usable(clean, candidate, built_in=False, chosen=False)
+    for alike in CLEAN_FORMS if estimators else ():
+        usable = _usable(clean, alike[0], built_in=False, chosen=False)
         if len({row.features["sawer"] for row in usable}) >= LEAST_ROWS:
-            estimators.append(_validated("clean", candidate, usable, built_in=False))
+            estimators.append(_best([("clean", one, usable) for one in alike], built_in=False))
             break
     if not estimators:
         raise InputError(
@@ -172,8 +184,25 @@ def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[R
     return [] if idle and not chosen else rows
 
 
-def _validated(name: str, form: Form, rows: list[Row], built_in: bool) -> AccuracyEstimator:
-    estimator, held_out = fit_form(form, rows, built_in), cross_validate(form, rows, built_in)
+def _best(candidates: list[tuple[str, Form, list[Row]]], built_in: bool) -> AccuracyEstimator:
+    """Return the fit with the least cross-validated error, of named forms with their rows."""
+    most, fits = max(len(rows) for *_, rows in candidates), []
+    for name, form, rows in candidates:
+        if len(rows) >= 0.8 * most:  # A form that fits only a few would look better than it is.
+            estimator = fit_form(form, rows, built_in)
+            error = np.sqrt(np.mean((estimates(estimator, rows, built_in) - truths(rows)) ** 2))
+            fits.append((error, estimator, name, form, rows))
+    validated: list[AccuracyEstimator] = []
+    for error, estimator, name, form, rows in sorted(fits, key=lambda fit: fit[0]):
+        if all(error < one.notes["rmse"] for one in validated):  # Unseen rows fit no better.
+            validated.append(_validated(estimator, name, form, rows, built_in))
+    return min(validated, key=lambda one: one.notes["rmse"])
+
+
+def _validated(
+    estimator: AccuracyEstimator, name: str, form: Form, rows: list[Row], built_in: bool
+) -> AccuracyEstimator:
+    held_out = cross_validate(form, rows, built_in)
     errors = np.abs(held_out - truths(rows))
     inputs = [row.inputs(built_in) for row in rows]
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}

@@ -6,6 +6,7 @@ from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
+from speechbrain_asrperf.estimation.rehearsal import SEARCHED
 from speechbrain_asrperf.estimation.setup import HOW_TO_CALIBRATE
 
 
@@ -27,6 +28,7 @@ def choose_estimator(
         heard = (*DISTANCES, *POSTERIOR_MEASURES)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]
         wanted += ["rehearsed_sawer"] * (open_vocabulary and "rehearsed_sawer" in estimator.inputs)
+        wanted += [SEARCHED] * (SEARCHED in estimator.inputs and not listener.searches)
         if not (missing := [name for name in wanted if name not in features]):
             if listener.task and estimator.notes.get("open_vocabulary"):
                 note("The calibration was measured without --lm, so the task has no effect on it.")

@@ -4,8 +4,9 @@ The probe passes through the condition and the acoustic model once. Its phone se
 spliced into a sample of the task's words, each of which competes with the whole vocabulary.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 
 from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.acoustics.recogniser import Frames, Spliced, SplicedSearch
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.confusability.competition import Competition
 from speechbrain_asrperf.confusability.frames import FrameScorer
@@ -23,7 +25,9 @@ from speechbrain_asrperf.estimation.splicing import Splicer
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import Task
 
+SEARCHED = "rehearsed_search_errors"
 _DRAWS = (512, 1024)  # For the largest vocabularies, and for small ones.
+_PAIRS_SEARCHED, _LEAST_SEARCHED = 5e6, 128
 _LEAST_COVERED = 0.5
 _WEAKEST = 5
 
@@ -92,18 +96,18 @@ class Probe:
         }
         return {name: max(-float(x.sum()), 0.0) / max(len(x), 1) for name, x in frames.items()}
 
-    def joined(self, scores: Mapping[str, tuple[torch.Tensor, float]]) -> torch.Tensor:
-        """Line degraded scores up with the clean frames, as log-posteriors.
+    def joined(self, heard: Mapping[str, tuple[Frames, float]]) -> Frames:
+        """Line degraded frames up with the clean ones, with their scores as log-posteriors.
 
-        Beside an utterance's scores stands the share of it that is missing at its start.
+        Beside an utterance's frames stands the share of it that is missing at its start.
         """
         parts = []
-        for key, frames in self.frames.items():
-            heard, missing = scores[key]
-            parts.append(
-                heard[(torch.arange(frames) - round(missing * frames)).clamp(0, len(heard) - 1)]
-            )
-        return torch.cat(parts).log_softmax(1)
+        for key, count in self.frames.items():
+            (scores, features), missing = heard[key]
+            at = (torch.arange(count) - round(missing * count)).clamp(0, len(scores) - 1)
+            parts.append((scores[at], features[at]))
+        scores, features = map(torch.cat, zip(*parts, strict=True))
+        return Frames(scores.log_softmax(1), features)
 
 
 class EarlyStops:
@@ -148,7 +152,13 @@ class EarlyStops:
 
 
 class Rehearsal:
-    """A sample of a task's words, spliced from a probe, to be recognised in any condition."""
+    """A sample of a task's words, spliced from a probe, to be recognised in any condition.
+
+    Parameters
+    ----------
+    search
+        Prepares the recogniser's own search, which gives a second opinion.
+    """
 
     def __init__(
         self,
@@ -159,6 +169,7 @@ class Rehearsal:
         scale: float,
         seed: int,
         stops: EarlyStops | None = None,
+        search: Callable[[Sequence[Spliced], np.ndarray], SplicedSearch] | None = None,
     ) -> None:
         self._vocabulary, self._scale, self._stops = vocabulary, scale, stops
         generator, splicer = np.random.default_rng(seed), probe.splicer
@@ -175,25 +186,32 @@ class Rehearsal:
         reach = task.weights[tokens].cumsum()  # Even steps give every word its fair share of draws.
         self._tokens = tokens[np.searchsorted(reach, (np.arange(draws) + 0.5) / draws * reach[-1])]
         self._words = task.numbers[self._tokens].tolist()
-        self._spliced = [
-            splicer.splice(
-                ways[word][generator.integers(len(ways[word]))], task.isolated, generator
-            )
+        spoken = [
+            Spliced(word, phones, splicer.splice(phones, task.isolated, generator))
             for word in self._words
+            for phones in [ways[word][generator.integers(len(ways[word]))]]
         ]
+        self._spliced = [np.concatenate(word.parts) for word in spoken]
+        stride = math.ceil(draws * len(vocabulary.heard) / _PAIRS_SEARCHED)
+        searched = spoken[:: min(stride, draws // _LEAST_SEARCHED)]
+        self._searched = np.array([word.entry for word in searched])
+        self._search = search(searched, splicer.contexts) if search else None
         # The mean inverse length. Real short words are harder than spliced ones.
         self._brevity = float(np.mean([1 / len(ways[word][0]) for word in self._words]))
         self._competition = Competition(task, smoothing_for(task))
         pauses = splicer.pause_states if task.isolated else []
         self._scorer = FrameScorer(model, vocabulary.heard, pauses)
 
-    def __call__(self, scores: torch.Tensor) -> tuple[dict[str, float], list[WeakEntry]]:
-        """Return the features of a condition, and its weakest words, from `Probe.joined` scores."""
-        right, rivals, chances = self._recognise(scores)
+    def __call__(self, frames: Frames) -> tuple[dict[str, float], list[WeakEntry]]:
+        """Return the features of a condition, and its weakest words, from `Probe.joined` frames."""
+        right, rivals, chances = self._recognise(frames.scores)
         features = {
             "rehearsed_sawer": float(100 * (1 - self._known_share * right.mean())),
             "rehearsed_brevity": self._brevity,
         }
+        if self._search:
+            found = self._search(frames.features) == self._searched
+            features[SEARCHED] = float(100 * (1 - self._known_share * found.mean()))
         return features, self._weakest(right, rivals, chances)
 
     def _recognise(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

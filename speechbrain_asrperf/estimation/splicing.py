@@ -64,6 +64,10 @@ class Splicer:
             offset += len(frames)
         table = np.hstack(rows)
         self.phones = table.shape[1]
+        self.contexts = np.full((offset, 3), self._edge)
+        """For each frame, its phone and that one's left and right neighbours."""
+        for *context, start, stop in table[:5].T.tolist():
+            self.contexts[start:stop] = context
         self._segments = {phone: table[1:, table[0] == phone] for phone in np.unique(table[0])}
         states = np.concatenate([alignment.states for alignment in alignments])
         self._pause_frame = np.flatnonzero(states // topology.states == self._edge)[:1]
@@ -74,8 +78,8 @@ class Splicer:
 
     def splice(
         self, phones: Pronunciation, isolated: bool, generator: np.random.Generator
-    ) -> np.ndarray:
-        """Return the frames of a word: with pauses if `isolated`, else as in running speech."""
+    ) -> list[np.ndarray]:
+        """Return the frames of a word's phones: between pauses if `isolated`."""
         numbers = [self._edge, *self._topology.numbers(phones), self._edge]
         sources: list[int] = []
         parts, end = [], -1
@@ -98,4 +102,4 @@ class Splicer:
             sources.append(utterances[best])
         if isolated:
             parts = [self._margins[sources[0]][0], *parts, self._margins[sources[-1]][1]]
-        return np.concatenate(parts)
+        return parts

@@ -5,11 +5,9 @@ from typing import Any
 
 import torch
 
-from speechbrain_asrperf.audio.io import SAMPLE_RATE, resample
+from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in, resample
 from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.pretrained import load_pretrained, sample_rate_of
-
-_LONGEST = 60 * SAMPLE_RATE  # Attention needs memory that grows with the square of the length.
 
 
 class SpeechBrainEnhancer:
@@ -25,7 +23,8 @@ class SpeechBrainEnhancer:
             note(f"{source} works at {self._rate} Hz: the band above {self._rate // 2} Hz is lost.")
 
     def __call__(self, wave: torch.Tensor) -> torch.Tensor:
-        return torch.cat([self._enhance(part) for part in wave.chunk(-(-len(wave) // _LONGEST))])
+        # Attention needs memory that grows with the square of the length.
+        return torch.cat([self._enhance(part) for part in wave.tensor_split(minutes_in(wave))])
 
     def _enhance(self, wave: torch.Tensor) -> torch.Tensor:
         model, batch = self._model, resample(wave, SAMPLE_RATE, self._rate)[None]

@@ -10,10 +10,9 @@ import numpy as np
 import scipy
 import torch
 
-from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.audio.io import minutes_in
 
 _FRAME, _HOP = 512, 128
-_LONGEST = 60 * SAMPLE_RATE
 _QUIET_SHARE = 0.2
 _MEMORY = 0.98
 _LEAST_PRIOR = 10 ** (-25 / 10)
@@ -24,8 +23,8 @@ GainRule = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def filter_spectrum(wave: torch.Tensor, gains: Callable[[np.ndarray], np.ndarray]) -> torch.Tensor:
     """Apply `gains`, a function of the a posteriori SNR ``(frames, bins)``, to a waveform."""
-    if len(wave) > _LONGEST:
-        pieces = wave.tensor_split(-(-len(wave) // _LONGEST))
+    if minutes_in(wave) > 1:
+        pieces = wave.tensor_split(minutes_in(wave))
         return torch.cat([filter_spectrum(piece, gains) for piece in pieces])
     window = torch.hann_window(_FRAME)
     spectrum = torch.stft(wave, _FRAME, _HOP, window=window, return_complex=True)

@@ -57,7 +57,8 @@ class CepstralDistanceLoss(torch.nn.Module):
         reduction: str = "mean",
     ) -> torch.Tensor:
         """Compare waveforms ``(batch, time)``. `reduction` is ``mean``, ``sum`` or ``batch``."""
-        distances = mean_distances(self.distance.sums(predict, target, lengths))[:, :4]
+        sums = self.distance.sums(predict, target, lengths, modulation=False)
+        distances = mean_distances(sums)[:, :4]
         return _reduced((distances * distances.new_tensor(self.weights)).sum(-1), reduction)
 
 

@@ -1,18 +1,28 @@
 """Pocketsphinx, with its own ``en-us`` model or any Sphinx model folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pocketsphinx
 import torch
 
 from speechbrain_asrperf.acoustics import extraction
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.acoustics.recogniser import Decode, Recogniser, Transcribed, Weights
+from speechbrain_asrperf.acoustics.recogniser import (
+    Decode,
+    Frames,
+    Recogniser,
+    Spliced,
+    SplicedSearch,
+    Transcribed,
+    Weights,
+)
 from speechbrain_asrperf.acoustics.sphinx import decoding
+from speechbrain_asrperf.acoustics.sphinx.list_search import ListSearch
 from speechbrain_asrperf.acoustics.sphinx.mixtures import Mixtures, dynamic_features
 from speechbrain_asrperf.acoustics.sphinx.parameters import read_parameters
 from speechbrain_asrperf.acoustics.units import Units
@@ -55,6 +65,7 @@ class SphinxRecogniser(Recogniser):
         self.units = Units(phones, "phones", entries=entries)
         self.english = self.units.look_english
         self.scores_frames = self._cepstra.feature_type == "1s_c_d_dd"
+        self.searches_lists = ListSearch.suits(self._parameters)
 
     @cached_property
     def _mixtures(self) -> Mixtures:
@@ -87,6 +98,9 @@ class SphinxRecogniser(Recogniser):
         return PhoneModel(self.topology.phones, stay, statistics.log_kappa(), info=info)
 
     def frame_scores(self, heard: torch.Tensor) -> torch.Tensor:
+        return self.frames(heard).scores
+
+    def frames(self, heard: torch.Tensor) -> Frames:
         if not self.scores_frames:
             raise InputError(
                 f"only Sphinx models with 1s_c_d_dd features can score audio: {self.folder}"
@@ -94,8 +108,19 @@ class SphinxRecogniser(Recogniser):
         features = dynamic_features(
             self._cepstra(to_pcm(heard)) if heard.ndim == 1 else heard.numpy()
         )
-        transform = self._parameters.transform
-        return self._mixtures(features if transform is None else features @ transform.T)
+        if self._parameters.transform is not None:
+            features = features @ self._parameters.transform.T
+        return Frames(self._mixtures(features), torch.from_numpy(features))
+
+    def list_search(
+        self,
+        task: Task,
+        lexicon: Lexicon,
+        weights: Weights,
+        spoken: Sequence[Spliced],
+        contexts: np.ndarray,
+    ) -> SplicedSearch:
+        return ListSearch(self._parameters, task, lexicon, weights, spoken, contexts)
 
     @contextmanager
     def decoder(self, task: Task | None, lexicon: Lexicon, weights: Weights) -> Iterator[Decode]:

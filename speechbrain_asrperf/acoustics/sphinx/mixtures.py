@@ -1,4 +1,4 @@
-"""Scoring frames under a Sphinx model's context-independent states, as pocketsphinx does."""
+"""Scoring frames under a Sphinx model's senones, as pocketsphinx does."""
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from speechbrain_asrperf.simd import (
     compiled,
     in_threads,
     load,
+    log_near_one,
     maximum,
     minimum,
     splat,
@@ -21,6 +22,7 @@ from speechbrain_asrperf.simd import (
 _NUMBER_BITS = 255
 _TIED_FLOOR = 96 * SCORE_UNIT  # How far below the best it lets a shared density fall.
 _NEVER = np.float32(-1e30)
+_ROOT_HALF_BITS, _LN_2 = int(np.float32(0.5**0.5).view(np.int32)), np.float32(np.log(2))
 
 
 def dynamic_features(cepstra: np.ndarray) -> np.ndarray:
@@ -31,12 +33,32 @@ def dynamic_features(cepstra: np.ndarray) -> np.ndarray:
 
 
 class Mixtures:
-    """The output densities of a model."""
+    """The output densities of a model's states, or of some triphones' senones.
 
-    def __init__(self, parameters: Parameters) -> None:
-        self._parameters = parameters
-        shared = len(parameters.means[0]) < len(parameters.codebooks)
-        self._floor = _TIED_FLOOR if shared else 1e30
+    Parameters
+    ----------
+    senones, states
+        The senones of a tied model, with the base phones' states that they refine, in their order.
+    """
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        senones: np.ndarray | None = None,
+        states: np.ndarray | None = None,
+    ) -> None:
+        self._parameters, self._floor = parameters, _TIED_FLOOR if parameters.tied else 1e30
+        if senones is None:
+            senones = states = np.arange(len(parameters.codebooks))
+        books = parameters.codebooks[states]
+        sizes = np.bincount(books, minlength=len(parameters.means[0]))
+        # Each codebook's senones fill whole vectors.
+        self._bounds = np.cumsum([0, *-(-sizes // LANES)])
+        ranks = np.arange(len(books)) - books.searchsorted(books)
+        self._places = (self._bounds[books] * LANES + ranks).astype(np.uint32)
+        padded = np.zeros(self._bounds[-1] * LANES, np.int64)
+        padded[self._places] = senones
+        self._weights = np.ascontiguousarray(parameters.weights[:, padded].transpose(0, 2, 1))
         self._terms = []  # A log-density is linear in x², x and 1.
         for means, variances in zip(parameters.means, parameters.variances, strict=True):
             constant = (means**2 / variances + np.log(variances)).sum(-1, keepdims=True)
@@ -46,20 +68,22 @@ class Mixtures:
             self._terms.append(terms.astype(np.float32))
 
     def __call__(self, features: np.ndarray) -> torch.Tensor:
-        """Return log-likelihoods ``(frames, states)``, up to a constant for each frame."""
+        """Return log-likelihoods ``(frames, senones)``, up to a constant for each frame."""
         p, frames = self._parameters, np.pad(features, ((0, -len(features) % LANES), (0, 0)))
         blocks = frames.astype(np.float32).reshape(-1, LANES, frames.shape[1]).transpose(0, 2, 1)
         streams = np.split(blocks, np.cumsum([m.shape[-1] for m in p.means])[:-1], 1)
         if streams[-1].shape[1] != p.means[-1].shape[-1]:
             raise InputError("the Sphinx model's means do not fit the features of its feat.params")
-        powers = [np.ascontiguousarray(np.hstack([x * x, x])) for x in streams]
-        scores = np.zeros((len(frames), len(p.codebooks)), np.float32)
-
-        def work(share: np.ndarray) -> None:
-            for x, terms, weights in zip(powers, self._terms, p.weights, strict=True):
-                _score(x, share, terms, weights, p.codebooks, self._floor, scores)
-
-        in_threads(work, np.arange(len(blocks)))
+        powers = tuple(np.ascontiguousarray(np.hstack([x * x, x])) for x in streams)
+        scores = np.empty((len(frames), len(self._places)), np.float32)
+        model = (
+            tuple(self._terms),
+            self._weights,
+            self._bounds,
+            self._places,
+            np.float32(self._floor),
+        )
+        in_threads(lambda share: _score(powers, share, *model, scores), np.arange(len(blocks)))
         return torch.from_numpy(scores[: len(features)])
 
     def draw(self, count: int) -> tuple[np.ndarray, torch.Tensor]:
@@ -67,7 +91,8 @@ class Mixtures:
         p, generator = self._parameters, np.random.default_rng(0)
         states = np.repeat(np.arange(len(p.codebooks)), count)
         streams = []
-        for means, variances, weights in zip(p.means, p.variances, p.weights, strict=True):
+        own = p.weights[:, : len(p.codebooks)]
+        for means, variances, weights in zip(p.means, p.variances, own, strict=True):
             # Even quantiles, shuffled, give each density its fair share of a small sample.
             quantiles = generator.permutation((np.arange(count) + 0.5) / count)
             chosen = [np.searchsorted(row.cumsum(), quantiles * row.sum()) for row in weights]
@@ -78,21 +103,25 @@ class Mixtures:
 
 @compiled
 def _score(
-    powers: np.ndarray,
+    powers: tuple[np.ndarray, ...],
     blocks: np.ndarray,
-    terms: np.ndarray,
+    terms: tuple[np.ndarray, ...],
     weights: np.ndarray,
-    codebooks: np.ndarray,
-    floor: float,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    floor: np.float32,
     out: np.ndarray,
 ) -> None:
-    """Add one stream's scores to `out`, for the numbered blocks, with a frame in each lane."""
-    x, best = allocate(powers.shape[1], np.float32), allocate(4 * len(terms), np.float32)
+    """Write the scores of the numbered blocks, which have a frame in each lane."""
+    streams, books = len(powers), len(terms[0])
+    best = allocate(streams * books * 4, np.float32).reshape(streams, -1)
     for block in blocks:
-        x[:] = powers[block].ravel()
-        _four_best(x, terms, best)
-        ranked = best.reshape(len(terms), 4, LANES)
-        _add_mixtures(ranked, weights, codebooks, floor, out[block * LANES : (block + 1) * LANES])
+        for stream in range(streams):
+            x = allocate(powers[stream].shape[1], np.float32)
+            x[:] = powers[stream][block].ravel()
+            _four_best(x, terms[stream], best[stream])
+        ranked = best.reshape(streams, books, 4, LANES)
+        _mix(ranked, weights, bounds, places, floor, out[block * LANES : (block + 1) * LANES])
 
 
 @compiled
@@ -126,22 +155,41 @@ def _four_best(x: np.ndarray, terms: np.ndarray, best: np.ndarray) -> None:
 
 
 @compiled
-def _add_mixtures(
-    best: np.ndarray, weights: np.ndarray, codebooks: np.ndarray, floor: float, out: np.ndarray
+def _mix(
+    best: np.ndarray,
+    weights: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    floor: np.float32,
+    out: np.ndarray,
 ) -> None:
-    numbers, kept = best.view(np.int32), min(4, weights.shape[1])
-    lead, shares = np.empty(len(best), np.float32), np.ones((len(best), 4), np.float32)
+    """Weigh the best densities. The senones of codebook k are in the vectors from ``bounds[k]``."""
+    numbers, (streams, size, _), vectors = best.view(np.int32), weights.shape, bounds[-1]
+    products, logs = allocate(vectors, np.float32), allocate(vectors, np.float32)
+    bits, kept = products.view(np.int32), min(4, size)
+    shares, rows = np.zeros(4, np.float32), np.zeros(4, np.int64)
     for frame in range(len(out)):
-        top = best[:, 0, frame].max()
-        for book in range(len(best)):
-            lead[book] = max(best[book, 0, frame] - top, -floor)
-            for rank in range(1, kept):
-                gap = np.float32(max(best[book, rank, frame] - top, -floor)) - lead[book]
-                shares[book, rank] = np.exp(gap) if gap else 1
-        for state, book in enumerate(codebooks):
-            total = np.float32(0)
-            for rank in range(kept):
-                total += (
-                    weights[state, numbers[book, rank, frame] & _NUMBER_BITS] * shares[book, rank]
-                )
-            out[frame, state] += lead[book] + np.log(total)
+        products[:], logs[:] = 1, 0
+        for stream in range(streams):
+            top = best[stream, :, 0, frame].max()
+            for book in range(len(bounds) - 1):
+                if bounds[book] == bounds[book + 1]:
+                    continue
+                lead = max(best[stream, book, 0, frame] - top, -floor)
+                for rank in range(kept):
+                    gap = max(best[stream, book, rank, frame] - top, -floor) - lead
+                    shares[rank] = np.exp(gap) if gap else 1
+                    density = numbers[stream, book, rank, frame] & _NUMBER_BITS
+                    rows[rank] = (stream * size + density) * vectors
+                for at in range(bounds[book], bounds[book + 1]):
+                    total = load(weights, rows[0] + at)
+                    for rank in range(1, 4):
+                        total = total + load(weights, rows[rank] + at) * splat(shares[rank])
+                    store(products, at, load(products, at) * total)
+                    store(logs, at, load(logs, at) + splat(lead))
+        for at in range(len(logs)):
+            exponent = np.int32(np.int32(bits[at] - _ROOT_HALF_BITS) >> 23)
+            mantissa = np.int32(bits[at] - (exponent << 23)).view(np.float32)
+            logs[at] += log_near_one(mantissa) + np.float32(exponent) * _LN_2
+        for at in range(len(places)):
+            out[frame, at] = logs[places[at]]

@@ -1,4 +1,4 @@
-"""Reading the context-independent HMMs from a Sphinx model folder."""
+"""Reading the HMMs of a Sphinx model folder."""
 
 import math
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from speechbrain_asrperf.acoustics.sphinx.definition import Definition, read_definition
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.errors import InputError
 
@@ -25,9 +26,9 @@ class Parameters:
     means, variances
         For each stream, ``(codebooks, densities, dimensions)``.
     weights
-        ``(streams, states, densities)``.
+        ``(streams, senones, densities)``. The first senones are the states without context.
     codebooks
-        The codebook of each state.
+        The codebook of each of those states.
     transform
         A matrix that the features are multiplied by, if the model has one.
     """
@@ -39,20 +40,27 @@ class Parameters:
     weights: np.ndarray
     codebooks: np.ndarray
     transform: np.ndarray | None
+    definition: Definition
+
+    @property
+    def tied(self) -> bool:
+        """Whether states share codebooks. A triphone then has the one of its base phone."""
+        return len(self.means[0]) < len(self.codebooks)
 
 
 def read_parameters(folder: Path) -> Parameters:
     """Read a continuous, phonetically tied or semi-continuous model."""
     try:
         return _read(folder)
-    except (OSError, ValueError, IndexError) as error:
+    except (OSError, ValueError, LookupError) as error:
         raise InputError(f"cannot read the Sphinx model in {folder}: {error}") from error
 
 
 def _read(folder: Path) -> Parameters:
-    phones, states, matrices = _definition((folder / "mdef").read_bytes())
+    definition = read_definition((folder / "mdef").read_bytes())
+    phones, states = definition.phones, definition.senones.shape[1]
     topology = Topology(phones, states, silence="SIL")
-    counts = _array(folder / "transition_matrices")[matrices].astype(float)
+    counts = _array(folder / "transition_matrices")[definition.matrices].astype(float)
     means, variances = _gaussians(folder / "means"), _gaussians(folder / "variances")
     if means[0].shape[1] > 256:
         raise ValueError("it has more than 256 densities a codebook")
@@ -64,6 +72,8 @@ def _read(folder: Path) -> Parameters:
     shapes = [stream.shape for stream in means]
     if shapes != [stream.shape for stream in variances] or weights.shape[2] != shapes[0][1]:
         raise ValueError("its means, variances and weights differ in size")
+    if max(definition.senones.max(), topology.size - 1) >= weights.shape[1]:
+        raise ValueError("it has fewer mixture weights than its mdef needs")
     state = np.arange(topology.size)
     codebooks = {1: 0 * state, len(phones): state // states}.get(len(means[0]), state)
     if codebooks[-1] >= len(means[0]):
@@ -74,23 +84,11 @@ def _read(folder: Path) -> Parameters:
         stay=counts.diagonal(axis1=1, axis2=2) / counts.sum(-1),
         means=[stream[: codebooks[-1] + 1] for stream in means],
         variances=[stream[: codebooks[-1] + 1].clip(min=_VARIANCE_FLOOR) for stream in variances],
-        weights=np.ascontiguousarray(weights[:, state].clip(min=_WEIGHT_FLOOR), np.float32),
+        weights=weights.astype(np.float32).clip(min=_WEIGHT_FLOOR),
         codebooks=codebooks,
         transform=_array(transform)[0, : means[0].shape[-1]] if transform.exists() else None,
+        definition=definition,
     )
-
-
-def _definition(data: bytes) -> tuple[tuple[str, ...], int, np.ndarray]:
-    """Return the base phones, their number of states, and their transition matrices' numbers."""
-    if not data.startswith(b"BMDF"):
-        rows = [line.split() for line in data.decode().splitlines() if not line.startswith("#")]
-        base = [row for row in rows if row[1:4] == ["-"] * 3]
-        return tuple(row[0] for row in base), len(base[0]) - 7, np.array([int(r[5]) for r in base])
-    at = 12 + int.from_bytes(data[8:12], "little")
-    count, _, states, *_, tree_nodes, _ = np.frombuffer(data, "<i4", 10, at).tolist()
-    names = data[at + 40 :].split(b"\0", count)[:count]
-    at += 40 + 4 * math.ceil((sum(map(len, names)) + count) / 4) + 8 * tree_nodes
-    return tuple(map(bytes.decode, names)), states, np.frombuffer(data, "<i4", 3 * count, at)[1::3]
 
 
 def _words(path: Path) -> np.ndarray:
@@ -120,4 +118,4 @@ def _packed_weights(data: bytes, streams: int) -> np.ndarray:
         raise ValueError("its sendump is clustered. Put its mixture_weights there instead.")
     densities, senones = np.frombuffer(data, "<i4", 2, at + 4)
     scores = np.frombuffer(data, np.uint8, offset=at + 12).reshape(streams, densities, senones)
-    return np.exp(-SCORE_UNIT * scores.transpose(0, 2, 1))
+    return np.exp(-SCORE_UNIT * np.arange(256), dtype=np.float32)[scores].transpose(0, 2, 1)
