@@ -57,6 +57,7 @@ OUR_FORMS = {
     "distances-blurred": Form(_DISTANCES, "logit(blurred_sawer)", falling=True),
     "rehearsal": Form((_REHEARSED,), falling=True),
     "rehearsal-pauses": Form((_REHEARSED, "rehearsed_pause_loss"), falling=True),
+    "rehearsal-insertions": Form((_REHEARSED, "rehearsed_pause_loss", "rehearsed_brevity")),
     "rehearsal-distance": Form((_REHEARSED, "sqrt(envelope)"), falling=True),
     "rehearsal-modulation": Form((_REHEARSED, _MODULATION[0]), falling=True),
     "rehearsal-corrected": Form(_CORRECTED),
