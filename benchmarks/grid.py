@@ -107,6 +107,7 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
             (True, 2, [f"pool-{50 * 2**n}" for n in (0, 2, 4, 6)], 10),
             (False, 2, ["close-30", f"close-{size}", f"far-{size}"], 10),
             (False, 3, ["commands-35", "commands-100", "commands-400"], 10),
+            (False, 14 * (side == "fit"), [dictation[n] for n in (0, 1, 3)], 0),
         ],
         "an4": [(True, 20, ["an4-open", "an4-lm"], 5)],
         "whisper": [(True, 31, ["dictation-open"], 0)],

@@ -19,7 +19,7 @@ the correlation, in speech, of the two loudness contours; and the log of the fac
 information in the cepstra's movements has fallen."""
 _DELTA_SPAN = 2
 _MOVEMENT_FRAMES = (3, 31)  # The difference of two such means keeps the pace of speech.
-_BEST_CORRELATION = 0.95  # No two sayings of a word agree better, so more tells nothing.
+_BEST_CORRELATION = 0.95  # Keeps the information of undistorted speech finite.
 _QUIET_DB = 3.0
 _TINY = 1e-10
 
