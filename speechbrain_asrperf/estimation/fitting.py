@@ -207,8 +207,8 @@ def _validated(
     errors = np.abs(held_out - truths(rows))
     inputs = [row.inputs(built_in) for row in rows]
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
-    # The conformal quantile, which allows for a small sample.
-    share = min(1.0, _COVERAGE * (len(rows) + 1) / len(rows))
+    # The conformal quantile, which allows for a small sample. Rows of one condition err together.
+    share = min(1.0, _COVERAGE * (1 + 1 / len({row.condition for row in rows})))
     estimator.held_out = list(zip(truths(rows).tolist(), held_out.tolist(), strict=True))
     estimator.notes = {
         "form": name,
