@@ -362,9 +362,9 @@ def test_estimates_match_real_decoding_of_unseen_speakers_in_unseen_noise():
 
     pairs = list(zip(estimate(**options).conditions, real, strict=True))
 
-    # This is a known loss, in docs/benchmarks.md. It must not grow past 2.5 times the usual error.
+    # A known loss, in docs/benchmarks.md. It must not grow past three times the usual error.
     assert pairs[0][1].accuracy > pairs[2][1].accuracy + 60
-    assert all(abs(guess.accuracy - truth.accuracy) < 19 for guess, truth in pairs)
+    assert all(abs(guess.accuracy - truth.accuracy) < 15 for guess, truth in pairs)
 
 
 def test_rehearsal_foresees_a_search_that_gives_up(sentences):
