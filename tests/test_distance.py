@@ -72,6 +72,9 @@ def test_the_batch_does_not_matter(sentences, seed):
 
     together = mean_distances(sums(degraded, clean, lengths))
     torch.testing.assert_close(together, torch.cat(alone), rtol=1e-4, atol=0)
+    torch.testing.assert_close(
+        CepstralDistance()(degraded, clean, lengths), torch.cat(alone)[:, :2], rtol=1e-4, atol=0
+    )
 
 
 @pytest.mark.parametrize("gains", [(0.1, 1), (2, 1), (-1, 1), (1e-3, 1e-3), (1, 32768)])

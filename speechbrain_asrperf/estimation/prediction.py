@@ -23,12 +23,12 @@ def choose_estimator(
     kind = "sentences" if listener.connected else "word lists"
     reason = f"it has no {f'{method} ' if method else ''}fit for {kind}. {HOW_TO_CALIBRATE}"
     open_vocabulary = listener.task is None
+    unrehearsable = ["rehearsed_sawer"] * open_vocabulary + [SEARCHED] * (not listener.searches)
     for estimator in calibration.choices(listener.connected, built_in, method, open_vocabulary):
         features = listener.task_features(estimator.inputs)
         heard = (*DISTANCES, *POSTERIOR_MEASURES)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]
-        wanted += ["rehearsed_sawer"] * (open_vocabulary and "rehearsed_sawer" in estimator.inputs)
-        wanted += [SEARCHED] * (SEARCHED in estimator.inputs and not listener.searches)
+        wanted += [x for x in unrehearsable if x in estimator.inputs]
         if not (missing := [name for name in wanted if name not in features]):
             if listener.task and estimator.notes.get("open_vocabulary"):
                 note("The calibration was measured without --lm, so the task has no effect on it.")

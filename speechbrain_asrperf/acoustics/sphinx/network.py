@@ -115,7 +115,7 @@ def build_network(
     columns = column_of[words.senones[places]]
     order = np.flatnonzero(parents >= 0)[::-1]
     pauses = (places[last_nodes] == PAUSE)[:, None] + np.array([0, 1])
-    pauses[0] = 1
+    pauses[0] = 1  # The first pause has no other before it, whenever it began.
     return Network(
         np.column_stack([order, parents[order], columns[order]]).astype(np.uint32),
         steps[order].astype(np.float32),

@@ -84,7 +84,7 @@ def _read(folder: Path) -> Parameters:
         stay=counts.diagonal(axis1=1, axis2=2) / counts.sum(-1),
         means=[stream[: codebooks[-1] + 1] for stream in means],
         variances=[stream[: codebooks[-1] + 1].clip(min=_VARIANCE_FLOOR) for stream in variances],
-        weights=weights.astype(np.float32).clip(min=_WEIGHT_FLOOR),
+        weights=weights.astype(np.float32, copy=False).clip(min=_WEIGHT_FLOOR),
         codebooks=codebooks,
         transform=_array(transform)[0, : means[0].shape[-1]] if transform.exists() else None,
         definition=definition,
