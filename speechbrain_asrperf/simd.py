@@ -119,6 +119,20 @@ def load_doubles(_: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def prefetch_doubles(_: Any, array: Any, index: Any) -> Any:
+    """Ask the cache for what `load_doubles` will read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        first = _address(context, builder, signature, arguments, _Vector(types.float64).ir)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(prefetch, [builder.bitcast(first, pointer), word(0), word(3), word(1)])
+
+    return types.void(array, types.int64), generate
+
+
+@_intrinsic
 def splat(_: Any, value: Any) -> Any:
     """Return the vector with the float `value` in every lane."""
     vector = _Vector(value)

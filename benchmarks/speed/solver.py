@@ -37,8 +37,8 @@ def operations(model: PhoneModel, sounds) -> int:
     chains = string_chains(model, sounds)
     heard, lengths = layout.lay_out_heard(model, chains)[1], chains.lengths.numpy()
     rows = kernel.LANES * lengths[layout.lane_groups(lengths)[:, 0]].sum()
-    columns = len(heard.beginnings.states) + len(heard.endings.states)
-    return rows * (3 * columns + 2 * (heard.ending_of >= 0).sum())
+    columns = layout.step_of(model) * (len(heard.beginnings) - kernel.IDLE + len(heard.endings))
+    return rows * (3 * columns + 2 * len(sounds))
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ import torch
 from speechbrain_asrperf.acoustics.edit_costs import EditCosts
 from speechbrain_asrperf.confusability import layout
 from speechbrain_asrperf.confusability.chains import Pronunciations, number_phones
-from speechbrain_asrperf.confusability.kernel import Trie
+from speechbrain_asrperf.confusability.trie import Trie, build_trie
 from speechbrain_asrperf.simd import (
     LANES,
     allocate,
@@ -43,7 +43,7 @@ class EditSolver:
         self._costs, self._gains = costs, costs.deletion[:, None] + costs.insertion
         self._gains -= costs.substitution
         self._heard = self._words(heard, costs.insertion)
-        self._trie, self._order = layout.build_trie(*self._heard[:2])
+        self._trie, self._order = build_trie(*self._heard[:2])
 
     def _words(self, pronunciations: Pronunciations, costs: np.ndarray) -> _Words:
         phones, lengths = number_phones(self._costs.topology, pronunciations)

@@ -14,7 +14,7 @@ import torch
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability import layout
 from speechbrain_asrperf.confusability.chains import NEVER, Pronunciations, string_chains
-from speechbrain_asrperf.confusability.kernel import Trie
+from speechbrain_asrperf.confusability.trie import Trie, build_trie
 from speechbrain_asrperf.simd import (
     LANES,
     allocate,
@@ -53,7 +53,7 @@ class FrameScorer:
         self._stay = model.stay.flatten().float().log()
         if model.blank is not None:  # A CTC decoder has no transition probabilities.
             self._stay, offsets = torch.zeros_like(self._stay), 0 * offsets
-        self._trie, self._order = layout.build_trie(states, lengths, skips)
+        self._trie, self._order = build_trie(states, lengths, skips)
         self._offsets = offsets.astype(np.float32)
         self._pause_states = list(pause_states)
 

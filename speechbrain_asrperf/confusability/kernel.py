@@ -4,9 +4,9 @@ Dividing F[i, j] by the ratio of step to stay of every state up to i and j leave
 
     G[i, j] = T[i, j] · (G[i−1, j−1] + G[i−1, j] + G[i, j−1]),    T = κ·s·s / (1 − κ·s·s),
 
-three operations a cell. Heard words that start alike share their first columns. The recurrence is
-the same backwards, so words that end alike share their last columns too, and the two halves meet in
-a dot product.
+three operations a cell. A column is kept as the sums G[i−1, j] + G[i, j], which the next one needs.
+Heard words that start alike share their first columns. The recurrence is the same backwards, so
+words that end alike share their last columns too, and the two halves meet in a dot product.
 
 Values are float64, because four pairs in five of an English dictionary fall below float32's range.
 Each half starts from 2^450, which keeps G exact down to `LEAST_LOG`. A pair below that comes out
@@ -27,6 +27,7 @@ from speechbrain_asrperf.simd import (
     load,
     load_doubles,
     log_near_one,
+    prefetch_doubles,
     splat,
     store,
     store_doubles,
@@ -44,29 +45,26 @@ _ROOT_HALF_BITS, _ONE_BITS, _LEAST_BITS, _MOST_BITS = (
     np.array([math.sqrt(0.5), 1, LEAST, _MOST]).view(np.int32)[1::2].tolist()
 )
 _SINGLE_ONE_BITS = int(np.float32(1).view(np.int32))
+_AHEAD = 2  # Endings outgrow the cache, so they are fetched this many steps before their use.
+IDLE = _AHEAD + 1
 _TILE = 128  # Of heard words. It stays in the cache while it is transposed.
 
 
-class Trie(NamedTuple):
-    """Sorted state sequences, each without the beginning that it shares with the one before."""
-
-    states: np.ndarray
-    skips: np.ndarray
-    """Beside each state, the weight of the arc that jumps over the state before it."""
-    shared: np.ndarray
-    lengths: np.ndarray
-
-
 class Heard(NamedTuple):
-    """Heard words, each cut into a beginning and an ending that may be empty."""
+    """Heard words, each cut into a beginning that may be empty, and an ending.
 
-    beginnings: Trie
-    endings: Trie
-    """Reversed."""
-    ending_of: np.ndarray
-    """For each beginning, the number of its ending, or −1."""
-    column_of: np.ndarray
-    """For each beginning, the word's position in the output."""
+    Both tries are flat lists of nodes, depth first. A node has the number of states before it, and
+    its own first state. The beginnings and the joins end with `IDLE` rows that change nothing.
+    """
+
+    beginnings: np.ndarray
+    """After those two, the ending and the output position of a word that is joined on the way."""
+    skips: np.ndarray
+    """Beside those, the weight of the arc that jumps over the state before."""
+    endings: np.ndarray
+    """Reversed. With skip arcs, which would cross a cut, there are none."""
+    joins: np.ndarray
+    """For the other words: how many nodes come first, the states before the cut, and those two."""
     offsets: np.ndarray
     """By position in the output, the word's share of log ξ − log G."""
 
@@ -81,127 +79,98 @@ class Spoken(NamedTuple):
 
 
 @inlined
-def _column(
-    stack: np.ndarray, depth: int, rows: int, table: np.ndarray, at: int, stride: int
-) -> None:
-    """Compute column `depth` of the stack, which has two columns of zeros in front."""
-    left_at = (depth + 1) * rows
-    up, diagonal = splat(0.0), splat(0.0 if depth else _START)
-    for row in range(rows):
-        weight, left = load(table, at + row * stride), load(stack, left_at + row)
-        up = weight * up + weight * (left + diagonal)  # One FMA between a row and the next.
-        store(stack, left_at + rows + row, up)
-        diagonal = left
+def _cell(weight: Any, up: Any, left: Any) -> tuple[Any, Any]:
+    """Return a cell's G, and its sum with the one above."""
+    value = weight * (up + left)
+    return value, value + up
 
 
 @inlined
-def _three_columns(
-    stack: np.ndarray,
-    depth: int,
-    rows: int,
-    table: np.ndarray,
-    at: int,
-    stride: int,
-    tails: np.ndarray,
-    tail_at: int,
+def _dot(
+    stack: np.ndarray, at: int, rows: int, tails: np.ndarray, tail_at: int, coming_at: int
 ) -> Any:
-    """As `_column`, for a phone's three states. The first two never leave the registers.
-
-    Return the dot product of the third with an ending, which costs next to nothing on the way.
-    """
-    left_at, apart = (depth + 1) * rows, stride * rows
-    first = second = third = total = splat(0.0)
-    diagonal = splat(0.0 if depth else _START)
+    total = other = splat(0.0)  # Two sums, so that neither waits for itself.
     for row in range(rows):
-        here, left = at + row * stride, load(stack, left_at + row)
-        new_first = load(table, here) * (first + (left + diagonal))
-        new_second = load(table, here + apart) * (second + (first + new_first))
-        third = load(table, here + 2 * apart) * (third + (second + new_second))
-        store(stack, left_at + 3 * rows + row, third)
-        first, second, diagonal = new_first, new_second, left
-        total = total + third * load_doubles(tails, tail_at + row)
-    return total
-
-
-@inlined
-def _column_with_skips(
-    stack: np.ndarray,
-    depth: int,
-    rows: int,
-    table: np.ndarray,
-    at: int,
-    skip: float,
-    skips: np.ndarray,
-) -> None:
-    """As `_column`, where the heard word has the skip weight `skip` and the spoken ones `skips`."""
-    left_at, heard_skip = (depth + 1) * rows, splat(skip)
-    two_above, above = splat(0.0), splat(0.0 if depth else _START)
-    for row in range(rows):
-        left = load(stack, left_at + row) + heard_skip * load(stack, left_at - rows + row)
-        value = load(table, at + row) * (left + load(skips, row) * two_above + above)
-        store(stack, left_at + rows + row, value)
-        two_above, above = above, left + value
+        total, other = other, total + load(stack, at + row) * load_doubles(tails, tail_at + row)
+        prefetch_doubles(tails, coming_at + row)
+    return total + other
 
 
 @compiled
 def _walk_endings(
-    endings: Trie, step: int, table: np.ndarray, rows: int, stack: np.ndarray, tails: np.ndarray
+    nodes: np.ndarray, step: int, table: np.ndarray, rows: int, stack: np.ndarray, tails: np.ndarray
 ) -> None:
-    """Write into `tails` the weight of going on from each row through each ending."""
-    node = 0
-    for ending, length in enumerate(endings.lengths):
-        for depth in range(endings.shared[ending], length, step):
-            at = (endings.states[node] + 1) * rows - 1
-            if step == 3:
-                _three_columns(stack, depth, rows, table, at, -1, tails, 0)
-            else:
-                _column(stack, depth, rows, table, at, -1)
-            node += step
-        below = splat(0.0)  # A beginning goes on in its own row, or in the next.
+    """Write into `tails` the weight of entering each ending in each row, and going through it."""
+    for node in range(len(nodes)):
+        left_at, at = nodes[node, 0] * rows, (nodes[node, 1] + step) * rows - 1
+        first = second = third = splat(0.0)
         for row in range(rows):
-            here = load(stack, (length + 1) * rows + row)
-            store_doubles(tails, (ending + 1) * rows - 1 - row, here + below)
-            below = here
+            sums = load(stack, left_at + row)
+            if step == 3:
+                first, sums = _cell(load(table, at - row), first, sums)
+                second, sums = _cell(load(table, at - rows - row), second, sums)
+            third, sums = _cell(load(table, at - (step - 1) * rows - row), third, sums)
+            store(stack, left_at + step * rows + row, sums)
+            store_doubles(tails, (node + 1) * rows - 1 - row, third)
+            prefetch_doubles(tails, (node + _AHEAD) * rows + row)
 
 
 @compiled
 def _walk_beginnings(
     heard: Heard,
-    ctc: bool,
     step: int,
     table: np.ndarray,
-    skips: np.ndarray,
     rows: int,
     stack: np.ndarray,
     tails: np.ndarray,
     results: np.ndarray,
 ) -> None:
-    """Write each heard word's G into `results`."""
-    states, heard_skips, shared, lengths = heard.beginnings
-    node = np.uint64(0)
-    for word in range(len(lengths)):
-        length, ending, total = lengths[word], heard.ending_of[word], splat(0.0)
-        last, tail_at = (length + 1) * rows, max(ending, 0) * rows
-        depth = shared[word]
-        while depth < length:
-            at = states[node] * rows
-            if ctc:
-                _column_with_skips(stack, depth, rows, table, at, heard_skips[node], skips)
-            elif step == 3:
-                total = _three_columns(stack, depth, rows, table, at, 1, tails, tail_at)
-            else:
-                _column(stack, depth, rows, table, at, 1)
-            node += np.uint64(step)
-            depth += step
-        if ending < 0:
-            total = load(stack, last + rows - 1) * splat(_START)
-        elif step == 1 or shared[word] == length:
-            other = splat(0.0)  # Two sums, so that neither waits for itself.
-            for row in range(rows):
-                term = load(stack, last + row) * load_doubles(tails, tail_at + row)
-                total, other = other, total + term
-            total = total + other
-        store_doubles(results, heard.column_of[word], total)
+    """Write each heard word's G into `results`. Of three states, two stay in the registers."""
+    nodes, joins, join = heard.beginnings, heard.joins, 0
+    for node in range(len(nodes) - _AHEAD):
+        while joins[join, 0] == node:
+            tail_at, coming_at = joins[join, 2] * rows, joins[join + _AHEAD, 2] * rows
+            total = _dot(stack, joins[join, 1] * rows, rows, tails, tail_at, coming_at)
+            store_doubles(results, joins[join, 3], total)
+            join += 1
+        left_at, at = nodes[node, 0] * rows, nodes[node, 1] * rows
+        tail_at, coming_at = nodes[node, 2] * rows, nodes[node + _AHEAD, 2] * rows
+        first = second = third = total = splat(0.0)
+        for row in range(rows):
+            sums = load(stack, left_at + row)
+            if step == 3:
+                first, sums = _cell(load(table, at + row), first, sums)
+                second, sums = _cell(load(table, at + rows + row), second, sums)
+            third, sums = _cell(load(table, at + (step - 1) * rows + row), third, sums)
+            store(stack, left_at + step * rows + row, sums)
+            total = total + sums * load_doubles(tails, tail_at + row)
+            prefetch_doubles(tails, coming_at + row)
+        store_doubles(results, nodes[node, 3], total)
+
+
+@compiled
+def _walk_with_skips(
+    heard: Heard,
+    table: np.ndarray,
+    skips: np.ndarray,
+    rows: int,
+    stack: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    """As `_walk_beginnings`, for whole words. The stack holds G, after two columns of zeros."""
+    nodes, joins, join = heard.beginnings, heard.joins, 0
+    for node in range(len(nodes) - IDLE):
+        left_at, at = (nodes[node, 0] + 1) * rows, nodes[node, 1] * rows
+        heard_skip, value = splat(heard.skips[node]), splat(0.0)
+        two_above, above = splat(0.0), splat(0.0 if nodes[node, 0] else _START)
+        for row in range(rows):
+            left = load(stack, left_at + row) + heard_skip * load(stack, left_at - rows + row)
+            value = load(table, at + row) * (left + load(skips, row) * two_above + above)
+            store(stack, left_at + rows + row, value)
+            two_above, above = above, left + value
+        while joins[join, 0] == node + 1:
+            store_doubles(results, joins[join, 3], value * splat(_START))
+            join += 1
 
 
 @inlined
@@ -253,7 +222,6 @@ def solve(
     spoken: Spoken,
     groups: np.ndarray,
     heard: Heard,
-    ctc: bool,
     step: int,
     kept: np.dtype,
     out: np.ndarray,
@@ -272,12 +240,12 @@ def solve(
     kept
         How endings and results are held: float64, or int32 for the six digits that float32 needs.
     """
-    beginnings, endings = heard.beginnings, heard.endings
-    words, heard_states = len(heard.column_of), weights.shape[1]
+    endings, words, heard_states = heard.endings, len(heard.offsets), weights.shape[1]
+    deepest = np.append(heard.beginnings[:, 0], endings[:, 0]).max() + step
     most = spoken.lengths[groups[:, 0]].max()
     table, skips = allocate(heard_states * most, np.float64), allocate(most, np.float64)
-    stack = allocate((beginnings.lengths.max() + endings.lengths.max() + 2) * most, np.float64)
-    tails, results = allocate(len(endings.lengths) * most, kept), allocate(words, kept)
+    stack = allocate((deepest + 2) * most, np.float64)
+    tails, results = allocate(len(endings) * most, kept), allocate(words + 1, kept)
     offsets = spoken.offsets.astype(out.dtype), heard.offsets.astype(out.dtype)
     for group in groups:
         rows = spoken.lengths[group[0]]
@@ -289,6 +257,10 @@ def solve(
                 for state in range(heard_states):
                     table[(state * rows + row) * LANES + lane] = of_state[state]
 
-        _walk_endings(endings, step, table, rows, stack, tails)
-        _walk_beginnings(heard, ctc, step, table, skips, rows, stack, tails, results)
+        if len(endings):
+            store(stack, 0, splat(_START))
+            _walk_endings(endings, step, table, rows, stack, tails)
+            _walk_beginnings(heard, step, table, rows, stack, tails, results)
+        else:
+            _walk_with_skips(heard, table, skips, rows, stack, results)
         _write_logs(results, group, *offsets, out, column)

@@ -5,11 +5,11 @@ import torch
 
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability.chains import NEVER, Chains
-from speechbrain_asrperf.confusability.kernel import LANES, Heard, Spoken, Trie
+from speechbrain_asrperf.confusability.kernel import IDLE, LANES, Heard, Spoken
+from speechbrain_asrperf.confusability.trie import Trie, build_trie, node_numbers
 
-_LONGEST_ENDING = 4  # In phones.
-_LEAST_SHARERS = 3
-_MOST_ENDINGS = 400  # Of each length. More would push one another out of the cache.
+_ENDING_COST = 1.9  # Of a column, against one of a beginning. Endings must be stored and read back.
+_ROUNDS = 3
 
 
 def loop_weights(model: PhoneModel, heard: np.ndarray | slice = np.s_[:]) -> torch.Tensor:
@@ -46,49 +46,58 @@ def lane_groups(lengths: np.ndarray, lanes: int = LANES) -> np.ndarray:
 def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]:
     """Return the kernel's weights T, for just the states that the words use, and the words."""
     states, skips, lengths, offsets = lay_out_spoken(chains)
-    used = np.flatnonzero(np.bincount(states.ravel()))
+    step = step_of(model)
+    states, lengths = states[:, ::step], lengths // step
+    used = (np.flatnonzero(np.bincount(states.ravel()))[:, None] + np.arange(step)).ravel()
     renumber = np.zeros(used[-1] + 1, np.int16)
     renumber[used] = np.arange(len(used))
     states = renumber[states]
 
-    per_phone = model.topology.states
-    position = lengths[:, None] - 1 - np.arange(_LONGEST_ENDING * per_phone)
-    backwards = np.take_along_axis(states, position.clip(min=0), 1)
-    cut, key = np.zeros((2, len(states)), np.int64)
-    if model.blank is None:  # A skip arc would cross the cut.
-        cut, key = _shared_endings(backwards[:, ::per_phone], lengths // per_phone)
-        cut *= per_phone
-    _, examples, ending = np.unique(key, return_index=True, return_inverse=True)
-    endings, ending_order = build_trie(backwards[examples], cut[examples])
-    beginnings, order = build_trie(states, lengths - cut, skips)
-    ending_of = np.where(cut > 0, ending_order.argsort()[ending], -1)[order]
+    cut, ending, endings = 0 * lengths, 0 * lengths, np.empty((0, 2), np.uint32)
+    if model.blank is None:
+        backwards = np.take_along_axis(states, lengths[:, None] - 1 - np.arange(states.shape[1]), 1)
+        trie, order = build_trie(backwards, cut := _cuts(states, backwards, lengths))
+        endings, ending[order] = _nodes(trie, step), _last_nodes(trie)
+    trie, order = build_trie(states, lengths - cut, skips)
+    after = _last_nodes(trie) + 1
+    joins = np.column_stack([after, step * trie.lengths, ending[order], order]).astype(np.int32)
+    beginnings = np.pad(_nodes(trie, step), ((0, IDLE), (0, 2)))
+    beginnings[:, 3] = len(order)  # A spare position.
+    on_the_way = (trie.lengths > trie.shared) & (model.blank is None)
+    beginnings[after[on_the_way] - 1, 2:] = joins[on_the_way, 2:]
+    joins = np.pad(joins[~on_the_way], ((0, IDLE), (0, 0)), constant_values=-1)
     weights = loop_weights(model, used).contiguous().numpy()
-    return weights, Heard(beginnings, endings, ending_of, order, offsets)
+    return weights, Heard(beginnings, trie.skips, endings, joins, offsets)
 
 
-def _shared_endings(backwards: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each word the length of its longest common ending, and a key for that ending."""
-    cut, key, running = np.zeros((3, len(lengths)), np.int64)
-    for length, phone in enumerate(backwards.T, 1):
-        running = running * 2**15 + phone + 1
-        _, which, counts = np.unique(running, return_inverse=True, return_counts=True)
-        rank = (-counts).argsort(kind="stable").argsort()
-        chosen = ((counts >= _LEAST_SHARERS) & (rank < _MOST_ENDINGS))[which] & (lengths > length)
-        cut[chosen], key[chosen] = length, running[chosen]
-    return cut, key
+def step_of(model: PhoneModel) -> int:
+    """Return how many states make a node of the kernel's tries."""
+    return 1 if model.topology.states % 3 else 3
 
 
-def build_trie(
-    states: np.ndarray, lengths: np.ndarray, skips: np.ndarray | None = None
-) -> tuple[Trie, np.ndarray]:
-    """Return the trie of padded sequences, and which sequence stands at each place in it."""
-    position = np.arange(states.shape[1])
-    states = np.where(position < lengths[:, None], states, -1)
-    order = np.lexsort(states.T[::-1])
-    states, lengths = states[order], lengths[order]
-    shared = np.zeros(len(states), np.int64)
-    agreed = np.logical_and.accumulate(states[1:] == states[:-1], 1).sum(1)
-    shared[1:] = np.minimum(agreed, lengths[1:])
-    new = (position >= shared[:, None]) & (position < lengths[:, None])
-    weights = np.zeros(new.sum()) if skips is None else skips[order][new]
-    return Trie(states[new], weights, shared, lengths), order
+def _cuts(forwards: np.ndarray, backwards: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return the lengths of endings that leave few nodes in the two tries.
+
+    Each piece of a word is solved at its node in the one trie or in the other. It leans to the node
+    that more pieces lean to. For English, that comes within 3% of the fewest nodes possible.
+    """
+    words, at = np.nonzero(np.arange(forwards.shape[1]) < lengths[:, None])
+    front = node_numbers(forwards, lengths)[words, at]
+    back = node_numbers(backwards, lengths)[words, lengths[words] - 1 - at]
+    leaning = np.full(len(words), 0.5)
+    for _ in range(_ROUNDS):
+        pull = np.bincount(back, leaning)[back]
+        leaning = pull / (pull + _ENDING_COST * np.bincount(front, 1 - leaning)[front])
+    return np.bincount(words, leaning > 0.5).astype(np.int64).clip(min=1)
+
+
+def _nodes(trie: Trie, step: int) -> np.ndarray:
+    depths = np.arange(len(trie.states)) + (trie.lengths - 1 - _last_nodes(trie)).repeat(
+        trie.lengths - trie.shared
+    )
+    return np.column_stack([step * depths, trie.states]).astype(np.uint32)
+
+
+def _last_nodes(trie: Trie) -> np.ndarray:
+    """Return the number of each sequence's last node, or −1 for an empty one."""
+    return (trie.lengths - trie.shared).cumsum() - 1

@@ -25,7 +25,7 @@ class _CpuHeard:
     """Heard words in tiles, which bound the memory that each thread needs."""
 
     def __init__(self, model: PhoneModel, heard: Pronunciations) -> None:
-        self._ctc, self._step = model.blank is not None, 1 if model.topology.states % 3 else 3
+        self._step = layout.step_of(model)
         self._tiles = [
             (first, *layout.lay_out_heard(model, string_chains(model, heard[first:last])))
             for first in range(0, len(heard), _HEARD_AT_ONCE)
@@ -35,7 +35,7 @@ class _CpuHeard:
 
     def solve(self, chains: Chains, out: torch.Tensor) -> None:
         spoken, array = layout.lay_out_spoken(chains), out.numpy()
-        settings = self._ctc, self._step, np.dtype(np.int32 if array.itemsize == 4 else np.float64)
+        settings = self._step, np.dtype(np.int32 if array.itemsize == 4 else np.float64)
 
         def work(share: np.ndarray) -> None:
             for first, weights, heard in self._tiles:
@@ -72,7 +72,9 @@ class Solver:
         else:
             self._kernel.solve(chains, result)
             rows = (~result.sum(1).isfinite()).nonzero()[:, 0]
-            least = kernel.LEAST_LOG + layout.folded_arcs(chains)[1][rows, None]
+            if not len(rows):
+                return result
+            least = kernel.LEAST_LOG + layout.folded_arcs(chains[rows])[1][:, None]
             matters, doubtful = self._kernel.offsets >= floor - least, result[rows]
             at, columns = (doubtful.isnan() | doubtful.isinf() & matters).nonzero().T
             rows = rows[at]
