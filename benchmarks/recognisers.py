@@ -11,7 +11,7 @@ from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.hearing import Hearing
-from speechbrain_asrperf.files import fingerprint
+from speechbrain_asrperf.files import fingerprint, replacing
 
 DEFAULT = "pocketsphinx"
 MODELS = {
@@ -22,7 +22,6 @@ MODELS = {
 }
 TRAINED_ON = {"wav2vec2": ("cut", "dictation"), "an4": ("an4",)}
 """The families of speech that are like a model's training data."""
-_REMEMBERED = 2000
 _BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
@@ -49,15 +48,12 @@ def in_noise(loaded: Recogniser, noises: tuple[str, ...], snr: float) -> PhoneMo
 
 
 def _thrifty(frame_scores):
-    """Run a network in bfloat16 where that is faster, and once for tasks that share audio."""
-    remembered = {}
+    """Run a network in bfloat16 where that is faster, and on each waveform only once."""
 
     def scores(wave: torch.Tensor) -> torch.Tensor:
-        if (key := fingerprint(wave.numpy())) not in remembered:
-            if len(remembered) == _REMEMBERED:
-                del remembered[next(iter(remembered))]
-            with torch.autocast("cpu", torch.bfloat16, _BFLOAT16):
-                remembered[key] = frame_scores(wave)
-        return remembered[key]
+        if not (path := corpus.WORK / "frames" / f"{fingerprint(wave.numpy())}.pt").exists():
+            with torch.autocast("cpu", torch.bfloat16, _BFLOAT16), replacing(path) as temporary:
+                torch.save(frame_scores(wave).clone(), temporary)
+        return torch.load(path)
 
     return scores

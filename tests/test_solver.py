@@ -1,10 +1,13 @@
 """The kernel and the torch reference against the explicit product machine."""
 
+import itertools
+
 import pytest
 import torch
 
 from speechbrain_asrperf import InputError, PhoneModel, log_confusability
-from speechbrain_asrperf.confusability import reference, solver
+from speechbrain_asrperf.confusability import kernel, layout, reference, solver
+from speechbrain_asrperf.confusability.chains import string_chains
 from tests.oracle import oracle_matrix, random_model, random_words
 
 KINDS = [{"states": 1}, {"states": 2}, {"states": 3}, {"states": 1, "ctc": True}]
@@ -30,6 +33,26 @@ def test_kernel_matches_oracle(kind, seed, kernel_only):
     result = log_confusability(model, spoken, heard)
 
     torch.testing.assert_close(result, oracle_matrix(model, spoken, heard), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [*KINDS, {"states": 6}])
+@pytest.mark.parametrize(("count", "longest"), [(1, 1), (1, 4), (6, 1), (12, 2)])
+def test_words_may_be_all_ending_or_all_alike(kind, count, longest, kernel_only):
+    model, spoken = random_model(count, phones=2, **kind), random_words(0, 3, 2, phones=2)
+    heard = 2 * random_words(longest, count, longest, phones=2)
+
+    result = log_confusability(model, spoken, heard)
+
+    torch.testing.assert_close(result, oracle_matrix(model, spoken, heard), rtol=1e-9, atol=1e-9)
+
+
+def test_every_beginning_and_ending_is_solved_once():
+    parts = list(itertools.product(["p0", "p1", "p2"], repeat=2))
+    model, words = random_model(0, states=3), [a + b for a in parts for b in parts]
+
+    heard = layout.lay_out_heard(model, string_chains(model, words))[1]
+
+    assert (len(heard.beginnings) - kernel.IDLE, len(heard.endings)) == (3 + 9, 3 + 9)
 
 
 @pytest.mark.parametrize("kind", KINDS)

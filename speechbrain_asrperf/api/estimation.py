@@ -162,8 +162,10 @@ class _Assessor:
 
     def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
         """Return a condition's estimate, and the features that are out of range."""
-        settings = self.estimator.settings if self.estimator else {}
-        seen = self.listener.observe(trial, self.method if self.estimator else "cepstral", settings)
+        if fit := self.estimator:
+            seen = self.listener.observe(trial, self.method, fit.settings, fit.inputs)
+        else:
+            seen = self.listener.observe(trial, "cepstral", {})
         result = ConditionEstimate(
             **vars(trial.condition),
             cd_speech=seen.features["cd_speech"] if self.referenced else None,

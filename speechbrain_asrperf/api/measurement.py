@@ -149,7 +149,7 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
     def observe(trial: Trial) -> dict[str, float]:
         if scenes.referenced:
             with suppress(CannotRehearse):
-                return listener.observe(trial, "rehearsal", {}, posteriors=True).features
+                return listener.observe(trial, "rehearsal", {}).features
         method = "posterior" if listener.scores_frames else "cepstral"
         seen = listener.observe(trial, method, {}).features
         return {k: v for k, v in seen.items() if scenes.referenced or k not in DISTANCES}

@@ -28,6 +28,7 @@ from speechbrain_asrperf.estimation.posteriors import (
     posterior_sums,
 )
 from speechbrain_asrperf.estimation.rehearsal import (
+    SEARCHED,
     CannotRehearse,
     EarlyStops,
     Probe,
@@ -147,18 +148,23 @@ class Listener:
         return features
 
     def observe(
-        self, trial: Trial, method: str, settings: Mapping[str, Any], posteriors: bool = False
+        self,
+        trial: Trial,
+        method: str,
+        settings: Mapping[str, Any],
+        wanted: Container[str] = (SEARCHED, *POSTERIOR_MEASURES),
     ) -> Observation:
-        """Return the features that `method` needs, and the measures of the `posteriors` if asked.
+        """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
         `settings` are those of `CepstralDistance`.
         """
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
-        observation, frames = self.hear(trial, probe, settings, posteriors or method == "posterior")
+        posteriors = method != "cepstral" and any(name in wanted for name in POSTERIOR_MEASURES)
+        observation, frames = self.hear(trial, probe, settings, posteriors)
         if rehearsal is None or frames is None:
             return observation
-        rehearsed, weakest = rehearsal(frames)
+        rehearsed, weakest = rehearsal(frames, wanted)
         return Observation(observation.features | rehearsed, observation.delay_ms, weakest)
 
     def hear(

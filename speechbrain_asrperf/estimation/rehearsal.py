@@ -6,8 +6,9 @@ spliced into a sample of the task's words, each of which competes with the whole
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -195,22 +196,27 @@ class Rehearsal:
         stride = math.ceil(draws * len(vocabulary.heard) / _PAIRS_SEARCHED)
         searched = spoken[:: min(stride, draws // _LEAST_SEARCHED)]
         self._searched = np.array([word.entry for word in searched])
-        self._search = search(searched, splicer.contexts) if search else None
+        self._search = cache(partial(search, searched, splicer.contexts)) if search else None
         # The mean inverse length. Real short words are harder than spliced ones.
         self._brevity = float(np.mean([1 / len(ways[word][0]) for word in self._words]))
         self._competition = Competition(task, smoothing_for(task))
         pauses = splicer.pause_states if task.isolated else []
         self._scorer = FrameScorer(model, vocabulary.heard, pauses)
 
-    def __call__(self, frames: Frames) -> tuple[dict[str, float], list[WeakEntry]]:
-        """Return the features of a condition, and its weakest words, from `Probe.joined` frames."""
+    def __call__(
+        self, frames: Frames, wanted: Container[str] = (SEARCHED,)
+    ) -> tuple[dict[str, float], list[WeakEntry]]:
+        """Return the features of a condition, and its weakest words, from `Probe.joined` frames.
+
+        The search runs only if its feature is `wanted`.
+        """
         right, rivals, chances = self._recognise(frames.scores)
         features = {
             "rehearsed_sawer": float(100 * (1 - self._known_share * right.mean())),
             "rehearsed_brevity": self._brevity,
         }
-        if self._search:
-            found = self._search(frames.features) == self._searched
+        if self._search and SEARCHED in wanted:
+            found = self._search()(frames.features) == self._searched
             features[SEARCHED] = float(100 * (1 - self._known_share * found.mean()))
         return features, self._weakest(right, rivals, chances)
 

@@ -141,51 +141,86 @@ def _take_exits(
         store(taken, number, maximum(path, rival))
 
 
+class _Ends(NamedTuple):
+    """What the last pass needs to know of the words and pauses that ended, in each lane."""
+
+    totals: np.ndarray
+    """The best path's score so far, which the others are relative to."""
+    peaks: np.ndarray
+    began: np.ndarray
+    """For each end, its best exit since the frame in which that path began, and that frame."""
+    before_pause: np.ndarray
+    """By the frame in which the last pause began, the entry before it."""
+    highest: np.ndarray
+    heard: np.ndarray
+    finished: np.ndarray
+
+
+@compiled
+def _leave(
+    network: Network,
+    paths: np.ndarray,
+    taken: np.ndarray,
+    takers: np.ndarray,
+    seen: _Ends,
+    now: int,
+    lengths: np.ndarray,
+) -> None:
+    """Lead the paths that took an exit on to its junction, and note them for the last pass."""
+    totals, peaks, peaks_began, before_pause, highest, heard, finished = seen
+    entries, rescored, following = network.entries, network.rescored, (now + 1) % _CLOCK
+    for number, junction in enumerate(network.junctions):
+        if not any_greater(load(takers, number), splat(np.float32(-1))):
+            continue
+        for lane in range(LANES):
+            end, path = int(takers[number * LANES + lane]), taken[number * LANES + lane]
+            if end < 0:
+                continue
+            whole, onward = math.floor(path), (3 * junction + 2) * LANES + lane
+            began, entry = int((path - whole) * _CLOCK), entries[end]
+            if junction == FINISH and entry == NO_ENTRY:
+                entry = before_pause[began, lane]
+            if junction == FINISH and whole > paths[onward]:
+                before_pause[following, lane] = entry
+            if whole > paths[onward]:
+                paths[onward] = whole + following / _CLOCK
+            if peaks_began[end, lane] != began or totals[lane] + whole > peaks[end, lane]:
+                peaks[end, lane], peaks_began[end, lane] = totals[lane] + whole, began
+            if now != lengths[lane] - 1:
+                continue
+            finished[lane] |= junction == FINISH
+            score = peaks[end, lane] + rescored[end, 1 if began else 0]
+            if score > highest[lane]:
+                heard[lane], highest[lane] = entry, score
+
+
 @compiled
 def search(
     scores: np.ndarray, network: Network, spoken: Utterances, groups: np.ndarray, out: np.ndarray
 ) -> None:
     """Write the entry that is heard in each utterance of `groups`, which is ``(groups, LANES)``."""
-    _, _, ends, _, rescored, entries, junctions = network
+    exits, ends = len(network.junctions), len(network.ends)
     paths = allocate(3 * (network.phones[0, 0] + 1), np.float32)
     table, best = allocate(scores.shape[1], np.float32), allocate(1, np.float32)
-    taken, takers = allocate(len(junctions), np.float32), allocate(len(junctions), np.float32)
-    peaks, peaks_began = np.zeros((2, len(ends), LANES), np.int32)
-    before_pause = np.zeros((_CLOCK, LANES), np.int32)
+    taken, takers = allocate(exits, np.float32), allocate(exits, np.float32)
     for group in groups:
         lengths = spoken.starts[group + 1] - spoken.starts[group]
-        paths[:], best[:], peaks_began[:] = _NEVER, 0, -1
+        paths[:], best[:] = _NEVER, 0
         store(paths, 3 * START + 2, splat(np.float32(0)))
-        totals, highest = np.zeros(LANES, np.int64), np.full(LANES, -np.inf)
-        heard, finished = np.full(LANES, NO_ENTRY), np.zeros(LANES, np.bool_)
+        seen = _Ends(
+            np.zeros(LANES, np.int64),
+            np.zeros((ends, LANES), np.int32),
+            np.full((ends, LANES), -1, np.int32),
+            np.zeros((_CLOCK, LANES), np.int32),
+            np.full(LANES, -np.inf),
+            np.full(LANES, NO_ENTRY),
+            np.zeros(LANES, np.bool_),
+        )
         for now in range(lengths.max()):
             for lane in range(LANES):
-                totals[lane] += np.int64(best[lane])
+                seen.totals[lane] += np.int64(best[lane])
             _load_frame(scores, spoken, group, now, table)
             _step(network, table, paths, best)
             _take_exits(network, paths, best, taken, takers)
-            following = (now + 1) % _CLOCK
-            for number, junction in enumerate(junctions):
-                if not any_greater(load(takers, number), splat(np.float32(-1))):
-                    continue
-                for lane in range(LANES):
-                    end, path = int(takers[number * LANES + lane]), taken[number * LANES + lane]
-                    if end < 0:
-                        continue
-                    whole = math.floor(path)
-                    began, entry = int((path - whole) * _CLOCK), entries[end]
-                    if junction == FINISH and entry == NO_ENTRY:
-                        entry = before_pause[began, lane]
-                    onward = (3 * junction + 2) * LANES + lane
-                    if whole > paths[onward]:
-                        paths[onward] = whole + following / _CLOCK
-                        if junction == FINISH:
-                            before_pause[following, lane] = entry
-                    if peaks_began[end, lane] != began or totals[lane] + whole > peaks[end, lane]:
-                        peaks[end, lane], peaks_began[end, lane] = totals[lane] + whole, began
-                    if now == lengths[lane] - 1:
-                        finished[lane] |= junction == FINISH
-                        score = peaks[end, lane] + rescored[end, 1 if began else 0]
-                        if score > highest[lane]:
-                            heard[lane], highest[lane] = entry, score
-        out[group] = np.where(finished, heard, NO_ENTRY)
+            _leave(network, paths, taken, takers, seen, now, lengths)
+        out[group] = np.where(seen.finished, seen.heard, NO_ENTRY)
