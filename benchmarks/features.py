@@ -22,7 +22,7 @@ from speechbrain_asrperf.audio.detection import detect_speech, frame_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.estimation.rehearsal import Probe
+from speechbrain_asrperf.estimation.probe import Probe
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.setup import idle_listener
 

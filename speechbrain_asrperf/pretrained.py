@@ -1,7 +1,8 @@
 """Loading SpeechBrain models from a folder or the hub."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,22 @@ def load_pretrained(
         raise InputError(
             f"SpeechBrain cannot load {source} from the {where}: {type(error).__name__}: {cause}"
         ) from error
+
+
+@contextmanager
+def any_length() -> Iterator[None]:
+    """Run networks without oneDNN, unless autocast needs it.
+
+    It compiles and keeps a plan for each length of input. With utterances that is slower, and
+    takes gigabytes.
+    """
+    backend = torch.backends.mkldnn
+    before = backend.enabled
+    backend.enabled = before and torch.is_autocast_enabled("cpu")
+    try:
+        yield
+    finally:
+        backend.enabled = before
 
 
 def sample_rate_of(model: Any) -> int:

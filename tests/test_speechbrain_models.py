@@ -1,7 +1,9 @@
 """SpeechBrain recognisers and enhancers as ``--model`` and ``--denoiser``."""
 
+import mmap
 import shutil
 import string
+from pathlib import Path
 
 import pytest
 import torch
@@ -17,11 +19,15 @@ from speechbrain_asrperf import (
     rank_lms,
 )
 from speechbrain_asrperf.acoustics.registry import load_recogniser
+from speechbrain_asrperf.audio.manifest import Recording
+from speechbrain_asrperf.estimation.conditions import Condition, Trial
+from speechbrain_asrperf.estimation.setup import idle_listener
 from speechbrain_asrperf.frontends.registry import load_denoiser
 from tests import models
 from tests.conftest import INPUTS, ROOT, STORED, write_lines
 
 LM, TEXT = INPUTS / "lm" / "clean.arpa", INPUTS / "text" / "clean.txt"
+MEMORY = Path("/proc/self/statm")
 LINES = TEXT.read_text().splitlines()
 LETTERS = ["|", "'", "<unk>", "<blank>", *string.ascii_uppercase]
 
@@ -105,6 +111,19 @@ def test_without_a_calibration_rankings_come_and_predictions_do_not(letters):
     )
     assert "asrperf calibrate" in result.warnings[0]
     assert ranking.models[0].path == str(LM) and ranking.models[0].word_error_rate is None
+
+
+@pytest.mark.parametrize(("heard", "errors"), [("the cat sat", 0), ("the bat mat", 2)])
+def test_unit_errors_forgive_spikes_that_only_moved(letters, heard, errors):
+    clean = spell("the cat sat")
+    late = spell(heard).roll(2 * models.FRAME)  # Each letter now lies where a blank did.
+    listener = idle_listener(load_recogniser(letters), {})
+    probe = listener.probe(Trial(Condition(), [Recording("a", clean, "the cat sat")], list))
+
+    losses = probe.losses(probe.joined({"a": (listener.recogniser.frames(late), 0)}).scores)
+
+    assert losses["rehearsed_phone_loss"] > 5
+    assert losses["rehearsed_unit_errors"] == pytest.approx(100 * errors / len("the cat sat"))
 
 
 def test_a_calibration_belongs_to_its_recogniser(letters, tmp_path):
@@ -271,6 +290,17 @@ def wav2vec2(tmp_path_factory):
 def test_wav2vec2_gets_its_shipped_calibration(wav2vec2, sentences):
     result = estimate(model=wav2vec2, speech=sentences[:2], method="cepstral")
     assert result.calibration == "built-in" and result.conditions[0].accuracy > 85
+
+
+@pytest.mark.skipif(not MEMORY.exists(), reason="only Linux tells the memory in use")
+def test_memory_does_not_grow_with_each_new_length_of_utterance(wav2vec2):
+    recogniser, megabytes = load_recogniser(wav2vec2), []
+    for samples in range(20_000, 16_000, -250):
+        recogniser.frame_scores(torch.randn(samples))
+        megabytes.append(int(MEMORY.read_text().split()[1]) * mmap.PAGESIZE / 1e6)
+
+    assert megabytes[-1] < megabytes[0] + 150
+    assert torch.backends.mkldnn.enabled
 
 
 def test_wav2vec2(wav2vec2, sentences, tmp_path):

@@ -13,7 +13,8 @@ from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.prediction import choose_estimator
-from speechbrain_asrperf.estimation.rehearsal import CannotRehearse, Probe, WeakEntry
+from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
+from speechbrain_asrperf.estimation.rehearsal import WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given

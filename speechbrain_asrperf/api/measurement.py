@@ -17,7 +17,7 @@ from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.hypotheses import match_hypotheses
-from speechbrain_asrperf.estimation.rehearsal import CannotRehearse
+from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.scenes import Scenes, built_in_speech, read_scenes
 from speechbrain_asrperf.estimation.scoring import Score, report_mismatch, score

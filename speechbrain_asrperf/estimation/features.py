@@ -27,14 +27,8 @@ from speechbrain_asrperf.estimation.posteriors import (
     posterior_means,
     posterior_sums,
 )
-from speechbrain_asrperf.estimation.rehearsal import (
-    SEARCHED,
-    CannotRehearse,
-    EarlyStops,
-    Probe,
-    Rehearsal,
-    WeakEntry,
-)
+from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
+from speechbrain_asrperf.estimation.rehearsal import SEARCHED, EarlyStops, Rehearsal, WeakEntry
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task

@@ -42,6 +42,7 @@ _DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(d
 _REHEARSED = "logit(rehearsed_sawer)"
 _CORRECTED = (_REHEARSED, "sqrt(delta_nonspeech)", "rehearsed_pause_margin")
 _SEARCHED = "logit(rehearsed_search_errors)"
+_UNITS = "logit(rehearsed_unit_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
 _MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
 OUR_FORMS = {
@@ -67,6 +68,9 @@ OUR_FORMS = {
     "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
     "phones-modulation": Form(("log(rehearsed_phone_loss)", _MODULATION[0]), falling=True),
     "phones-distance": Form(("log(rehearsed_phone_loss)", "sqrt(envelope)"), falling=True),
+    "units": Form((_UNITS,), falling=True),
+    "units-sawer": Form((_UNITS, "logit(sawer)"), falling=True),
+    "units-rehearsal": Form((_UNITS, _REHEARSED), falling=True),
     "entropy": Form(("log(entropy)",), falling=True),
     "posteriors": Form(_POSTERIORS),
     "posteriors-smr": Form((*_POSTERIORS, "log(smr_perplexity)")),

@@ -6,23 +6,20 @@ spliced into a sample of the task's words, each of which competes with the whole
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 import torch
 
-from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Spliced, SplicedSearch
-from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.confusability.competition import Competition
 from speechbrain_asrperf.confusability.frames import FrameScorer
 from speechbrain_asrperf.confusability.metrics import CELLS_AT_ONCE, smoothing_for
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.errors import InputError
-from speechbrain_asrperf.estimation.splicing import Splicer
+from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import Task
 
@@ -31,10 +28,6 @@ _DRAWS = (512, 1024)  # For the largest vocabularies, and for small ones.
 _PAIRS_SEARCHED, _LEAST_SEARCHED = 5e6, 128
 _LEAST_COVERED = 0.5
 _WEAKEST = 5
-
-
-class CannotRehearse(InputError):
-    """The speech is no use as a probe for this task."""
 
 
 @dataclass(frozen=True)
@@ -47,68 +40,6 @@ class WeakEntry:
     spoken: str
     heard: str
     error_rate: float
-
-
-class Probe:
-    """Clean speech, aligned with its transcripts.
-
-    Parameters
-    ----------
-    aligned
-        By ID, the alignment of each utterance.
-
-    Attributes
-    ----------
-    states
-        The state of each frame of all utterances.
-    """
-
-    def __init__(
-        self,
-        aligned: Mapping[str, Alignment],
-        topology: Topology,
-        model: PhoneModel,
-        lexicon: Lexicon,
-    ) -> None:
-        if not aligned:
-            raise CannotRehearse(
-                "the speech needs transcripts in the recogniser's words, to be aligned with"
-            )
-        self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
-        self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
-        states = np.concatenate([alignment.states for alignment in aligned.values()])
-        self.states = torch.from_numpy(states)
-        self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
-        self._phones, self._per_phone = self.states // topology.states, topology.states
-
-    def losses(self, scores: torch.Tensor) -> dict[str, float]:
-        """Return the features that need no task, from `joined` scores.
-
-        They are mean −log posteriors: of the right phone in speech, of a pause in the pauses, which
-        stands for insertions, and of a pause in speech, which guards against deletions.
-        """
-        phones = scores.unflatten(1, (-1, self._per_phone)).logsumexp(2)
-        right = phones.gather(1, self._phones[:, None])
-        pause = scores[:, self.splicer.pause_states].logsumexp(1).clamp(min=-80)
-        frames = {
-            "rehearsed_phone_loss": right[~self._in_pause],
-            "rehearsed_pause_loss": pause[self._in_pause],
-            "rehearsed_pause_margin": pause[~self._in_pause],
-        }
-        return {name: max(-float(x.sum()), 0.0) / max(len(x), 1) for name, x in frames.items()}
-
-    def joined(self, heard: Mapping[str, tuple[Frames, float]]) -> Frames:
-        """Line degraded frames up with the clean ones, with their scores as log-posteriors.
-
-        Beside an utterance's frames stands the share of it that is missing at its start.
-        """
-        parts = []
-        for key, count in self.frames.items():
-            (scores, features), missing = heard[key]
-            at = (torch.arange(count) - round(missing * count)).clamp(0, len(scores) - 1)
-            parts.append((scores[at], features[at]))
-        scores, features = map(torch.cat, zip(*parts, strict=True))
-        return Frames(scores.log_softmax(1), features)
 
 
 class EarlyStops:

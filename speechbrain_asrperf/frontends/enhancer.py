@@ -7,7 +7,7 @@ import torch
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in, resample
 from speechbrain_asrperf.errors import InputError, note
-from speechbrain_asrperf.pretrained import load_pretrained, sample_rate_of
+from speechbrain_asrperf.pretrained import any_length, load_pretrained, sample_rate_of
 
 
 class SpeechBrainEnhancer:
@@ -26,6 +26,7 @@ class SpeechBrainEnhancer:
         # Attention needs memory that grows with the square of the length.
         return torch.cat([self._enhance(part) for part in wave.tensor_split(minutes_in(wave))])
 
+    @any_length()
     def _enhance(self, wave: torch.Tensor) -> torch.Tensor:
         model, batch = self._model, resample(wave, SAMPLE_RATE, self._rate)[None]
         if hasattr(model, "separate_batch"):

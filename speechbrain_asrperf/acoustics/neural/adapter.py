@@ -28,7 +28,7 @@ from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task
-from speechbrain_asrperf.pretrained import load_pretrained, sample_rate_of
+from speechbrain_asrperf.pretrained import any_length, load_pretrained, sample_rate_of
 from speechbrain_asrperf.progress import progress
 
 DEFAULT_MEASURE = "empirical"
@@ -98,6 +98,7 @@ class SpeechBrainRecogniser(Recogniser):
         return statistics.phone_model(**info)
 
     @torch.no_grad()
+    @any_length()
     def frame_scores(self, heard: torch.Tensor) -> torch.Tensor:
         """Encode one utterance alone: padding changes the output of some models."""
         if len(heard) > MAX_SECONDS * SAMPLE_RATE:

@@ -1,0 +1,94 @@
+"""The speech that rehearsal works on, and how well a model hears it in a condition."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from rapidfuzz.distance import Levenshtein
+
+from speechbrain_asrperf.acoustics.alignment import Alignment
+from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+from speechbrain_asrperf.acoustics.recogniser import Frames
+from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.estimation.splicing import Splicer
+from speechbrain_asrperf.language.lexicon import Lexicon
+
+
+class CannotRehearse(InputError):
+    """The speech is no use as a probe for this task."""
+
+
+class Probe:
+    """Clean speech, aligned with its transcripts.
+
+    Parameters
+    ----------
+    aligned
+        By ID, the alignment of each utterance.
+
+    Attributes
+    ----------
+    states
+        The state of each frame of all utterances.
+    """
+
+    def __init__(
+        self,
+        aligned: Mapping[str, Alignment],
+        topology: Topology,
+        model: PhoneModel,
+        lexicon: Lexicon,
+    ) -> None:
+        if not aligned:
+            raise CannotRehearse(
+                "the speech needs transcripts in the recogniser's words, to be aligned with"
+            )
+        self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
+        self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
+        states = np.concatenate([alignment.states for alignment in aligned.values()])
+        self.states = torch.from_numpy(states)
+        self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
+        self._phones, self._per_phone = self.states // topology.states, topology.states
+        self._blank = None if topology.blank is None else topology.index[topology.blank]
+
+    def losses(self, scores: torch.Tensor) -> dict[str, float]:
+        """Return the features that need no task, from `joined` scores.
+
+        They are mean −log posteriors: of the right phone in speech, of a pause in the pauses, which
+        stands for insertions, and of a pause in speech, which guards against deletions. A CTC
+        model may move its spikes, which those take for errors. So for one, the errors of its best
+        path are counted too, in percent of the units.
+        """
+        phones = scores.unflatten(1, (-1, self._per_phone)).logsumexp(2)
+        right = phones.gather(1, self._phones[:, None])
+        pause = scores[:, self.splicer.pause_states].logsumexp(1).clamp(min=-80)
+        frames = {
+            "rehearsed_phone_loss": right[~self._in_pause],
+            "rehearsed_pause_loss": pause[self._in_pause],
+            "rehearsed_pause_margin": pause[~self._in_pause],
+        }
+        losses = {name: max(-float(x.sum()), 0.0) / max(len(x), 1) for name, x in frames.items()}
+        if self._blank is not None:
+            said, heard = map(self._units, (self.states, scores.argmax(1)))
+            errors = min(Levenshtein.distance(said, heard), len(said))
+            losses["rehearsed_unit_errors"] = 100 * errors / len(said)
+        return losses
+
+    def _units(self, path: torch.Tensor) -> list[int]:
+        utterances = path.split(list(self.frames.values()))
+        runs = torch.cat([frames.unique_consecutive() for frames in utterances])
+        return runs[runs != self._blank].tolist()
+
+    def joined(self, heard: Mapping[str, tuple[Frames, float]]) -> Frames:
+        """Line degraded frames up with the clean ones, with their scores as log-posteriors.
+
+        Beside an utterance's frames stands the share of it that is missing at its start.
+        """
+        parts = []
+        for key, count in self.frames.items():
+            (scores, features), missing = heard[key]
+            at = (torch.arange(count) - round(missing * count)).clamp(0, len(scores) - 1)
+            parts.append((scores[at], features[at]))
+        scores, features = map(torch.cat, zip(*parts, strict=True))
+        return Frames(scores.log_softmax(1), features)
