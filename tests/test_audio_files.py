@@ -8,6 +8,7 @@ import pytest
 import scipy.signal
 import soundfile
 import torch
+import torchaudio
 
 from speechbrain_asrperf import InputError, estimate
 from speechbrain_asrperf.audio import io, mixing
@@ -211,3 +212,18 @@ def test_blocks_leave_no_seams(rate, tmp_path, monkeypatch):
     torch.testing.assert_close(read, resample(wave, rate, 16000), atol=1e-7, rtol=0)
     whole = np.convolve(wave, response)[response.abs().argmax() :][: len(wave)]
     np.testing.assert_allclose(mixing.convolve(wave, response), whole, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "rates", [(48_000, 16_000), (44_100, 16_000), (8000, 16_000), (16_000, 24_000)]
+)
+@pytest.mark.parametrize("shape", [(1,), (2, 4321), (14_400,)])
+def test_resampling_is_torchaudios(rates, shape):
+    wave = torch.randn(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    expected = torchaudio.functional.resample(wave, *rates, 32, 0.95, "sinc_interp_kaiser", 10.0)
+    with torch.inference_mode():
+        torch.testing.assert_close(resample(wave, *rates), expected)
+
+    resample(wave.requires_grad_(), *rates).sum().backward()
+
+    assert wave.grad.abs().min() > 0

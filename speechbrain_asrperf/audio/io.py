@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -22,6 +23,7 @@ AUDIO_SUFFIXES = frozenset(
     | {".3gp", ".aac", ".amr", ".m4a", ".wma"}
 )
 _BLOCK = 1 << 22
+_FILTERS_AT_ONCE = 48
 
 
 @dataclass(frozen=True)
@@ -111,9 +113,27 @@ def resample(wave: torch.Tensor, rate: int, new_rate: int) -> torch.Tensor:
         return wave
     if rate * new_rate > 1e7 * math.gcd(rate, new_rate) ** 2:  # The filter bank would be huge.
         raise InputError(f"cannot resample from the unusual rate {rate} Hz. Convert it to 16 kHz.")
-    return torchaudio.functional.resample(
-        wave, rate, new_rate, 32, rolloff=0.95, resampling_method="sinc_interp_kaiser", beta=10.0
+    bank, step, reach = _filter_bank(rate, new_rate)
+    windows = torch.nn.functional.pad(wave, (reach, reach + step)).unfold(-1, len(bank), step)
+    samples = (windows.contiguous() @ bank.to(wave)).flatten(-2)
+    return samples[..., : -(-wave.shape[-1] * new_rate // rate)]
+
+
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def _filter_bank(rate: int, new_rate: int) -> tuple[torch.Tensor, int, int]:
+    """Return torchaudio's filters as a matrix, its step, and how far it reaches past that.
+
+    From 48 kHz there is one filter, and a convolution is slow. Shifted copies make it a product.
+    """
+    design = torchaudio.transforms.Resample(
+        rate, new_rate, "sinc_interp_kaiser", 32, 0.95, 10.0, dtype=torch.float64
     )
+    filters, period = design.kernel[:, 0], rate // design.gcd
+    copies = math.ceil(_FILTERS_AT_ONCE / len(filters))
+    shifts = ((n * period, (copies - 1 - n) * period) for n in range(copies))
+    bank = torch.cat([torch.nn.functional.pad(filters, shift) for shift in shifts])
+    return bank.T, copies * period, design.width
 
 
 def to_pcm(wave: torch.Tensor) -> np.ndarray:

@@ -81,14 +81,19 @@ class BackoffModel:
 
     def find(self, grams: np.ndarray) -> np.ndarray:
         """Return the position of each row of word numbers in its level, or −1."""
-        position = np.zeros(len(grams), np.int64)
-        for level, word in zip(self.levels, grams.T, strict=False):
-            if not len(level.key):
-                return np.full(len(grams), -1)
-            key = position * len(self.words) + word
-            at = np.searchsorted(level.key, key).clip(max=len(level.key) - 1)
-            position = np.where((position >= 0) & (word >= 0) & (level.key[at] == key), at, -1)
+        position = (
+            grams[:, 0].astype(np.int64) if grams.shape[1] else np.zeros(len(grams), np.int64)
+        )
+        for level, word in zip(self.levels[1:], grams.T[1:], strict=False):
+            position = self._successor(level, position, word)
         return position
+
+    def _successor(self, level: Level, context: np.ndarray, word: np.ndarray) -> np.ndarray:
+        if not len(level.key):
+            return np.full(len(word), -1)
+        key = np.where((context >= 0) & (word >= 0), context * len(self.words) + word, -1)
+        at = np.searchsorted(level.key, key).clip(max=len(level.key) - 1)
+        return np.where(level.key[at] == key, at, -1)
 
     def grams(self, order: int) -> np.ndarray:
         """Return the word numbers ``(count, order)`` of a level."""
@@ -101,7 +106,8 @@ class BackoffModel:
         """Return log p(last word | the words before it) for each row. −1 stands for no word."""
         log_prob = self.levels[0].log_prob[grams[:, -1]]
         for order in range(2, min(self.order, grams.shape[1]) + 1):
-            context, at = self.find(grams[:, -order:-1]), self.find(grams[:, -order:])
+            context = self.find(grams[:, -order:-1])
+            at = self._successor(self.levels[order - 1], context, grams[:, -1])
             log_prob[context >= 0] += self.levels[order - 2].backoff[context[context >= 0]]
             log_prob[at >= 0] = self.levels[order - 1].log_prob[at[at >= 0]]
         return log_prob
