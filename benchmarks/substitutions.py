@@ -1,13 +1,12 @@
 """Which measure of κ best predicts the word that a recogniser really hears in place of another?
 
-    python -m benchmarks.substitutions [MODEL]
+    python -m benchmarks.substitutions [pocketsphinx | wav2vec2]
 
 The default is chosen on the fitting side. Edit distances over the same units are the baselines.
 """
 
 import itertools
 import sys
-from functools import cache
 
 import numpy as np
 import torch
@@ -17,9 +16,9 @@ from rapidfuzz.process import cdist
 from benchmarks import corpus, grid, recognisers, tasks, truth
 from speechbrain_asrperf import edit_costs_of, log_confusability
 from speechbrain_asrperf.acoustics.kappa import COMPRESSIONS, MEASURES
-from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.io import read_audio
+from speechbrain_asrperf.confusability.metrics import margin
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.tables import write_table
 
@@ -33,6 +32,12 @@ def substitutions(recogniser, side: str) -> list[list[str]]:
     points = (grid.Point(side, TASK, Condition(noise, SNR)) for noise in NOISES[side])
     pairs = (pair for point in points for pair in truth.decoded(point, recogniser))
     return [[said, heard] for said, heard in pairs if heard and heard != said]
+
+
+def log_xi(model, spoken: list[int], sounds: list[tuple]) -> np.ndarray:
+    """Compare entries as ``confusions`` does."""
+    alone = [margin(model) + phones + margin(model) for phones in sounds]
+    return log_confusability(model, [alone[at] for at in spoken], alone).numpy()
 
 
 def judge(scores: np.ndarray, spoken: list[int], heard: list[int]) -> dict[str, float]:
@@ -53,11 +58,10 @@ def judge(scores: np.ndarray, spoken: list[int], heard: list[int]) -> dict[str, 
     }
 
 
-def main() -> None:
-    recogniser = load_recogniser(sys.argv[1] if len(sys.argv) > 1 else None)
+def main(which: str = recognisers.DEFAULT) -> None:
+    recogniser = recognisers.recogniser(which)
     lexicon = recogniser.lexicon()
     speech = [(read_audio(one.clean), one.text.split()) for one in probe("sentences")]
-    recogniser.frame_scores = cache(recogniser.frame_scores)
     models = {
         f"{measure}, {compression}": recogniser.extract(
             speech if measure == "empirical" or not recogniser.takes_cepstra else None,
@@ -78,9 +82,9 @@ def main() -> None:
         said = [sounds[at] for at in spoken]
         models["default, in the noise"] = recognisers.in_noise(recogniser, NOISES[side], SNR)
         models["the default's edit costs"] = edit_costs_of(recogniser.phone_model)
-        scores = {
-            name: log_confusability(model, said, sounds).numpy() for name, model in models.items()
-        }
+        scores = {name: log_xi(model, spoken, sounds) for name, model in models.items()}
+        if margin(default := recogniser.phone_model):
+            scores["default, without margins"] = log_confusability(default, said, sounds).numpy()
         scores["edit distance"] = -cdist(said, sounds, scorer=Levenshtein.distance, dtype=float)
         scores["edit distance over length"] = -10 * cdist(
             said, sounds, scorer=Levenshtein.normalized_distance
@@ -88,10 +92,9 @@ def main() -> None:
         rows += [
             {"side": side, "method": name, **judge(x, spoken, heard)} for name, x in scores.items()
         ]
-    name = recogniser.name.partition("@")[0].partition("/")[0]
-    write_table(corpus.RESULTS / f"substitutions-{name}.csv", list(rows[0]), rows)
+    write_table(corpus.RESULTS / f"substitutions-{which}.csv", list(rows[0]), rows)
     print(*rows, sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

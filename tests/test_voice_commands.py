@@ -9,6 +9,7 @@ import pytest
 from speechbrain_asrperf import (
     EditCosts,
     InputError,
+    PhoneModel,
     choose_wording,
     confusions,
     load_phone_model,
@@ -37,6 +38,21 @@ def test_pairs_show_their_phones_and_entries_inside_others():
         ("top", "stop"),
         ("top", "stopwatch"),
     }
+
+
+def test_entries_of_a_ctc_model_lie_between_blanks():
+    # An "s" fades to a blank, and is nothing like the other letters.
+    kappa = -12 * (1 - np.eye(5))
+    kappa[3, 4] = -1
+    info = {"units": {"kind": "letters"}}
+    model = PhoneModel(list("tops-"), [[0.3]] * 5, kappa, "-", 0.4, info)
+    spoken, heard = (["-", *word, "-"] for word in ("stop", "top"))
+    c = math.exp(oracle_log_xi(model, spoken, heard) - oracle_log_xi(model, spoken, spoken))
+
+    first, _ = confusions(model=model, words=["stop", "top"], acoustic_scale=1).pairs
+
+    assert (first.spoken, first.probability) == ("stop", pytest.approx(c / (1 + c), rel=1e-4))
+    assert first.probability > 0.1
 
 
 def test_noise_makes_a_list_more_confusable():

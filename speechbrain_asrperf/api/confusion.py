@@ -116,7 +116,9 @@ def confusions(
     accepts = [] if against is None else _false_accepts(hearing, listener, against, top)
     vocabulary, smoothing = listener.vocabulary(hearing.clean), hearing.smoothing(task)
     results = {
-        condition: listener.confusability(sounds, hearing.scale, smoothing, top, shared=True)
+        condition: listener.confusability(
+            sounds, hearing.scale, smoothing, top, shared=True, alone=task.isolated
+        )
         for condition, sounds in hearing.by_condition.items()
     }
     worst = max(results.values(), key=lambda result: result.sawer)

@@ -119,13 +119,16 @@ class Listener:
         smoothing: float | None = None,
         top: int = 0,
         shared: bool = False,
+        alone: bool = False,
     ) -> Confusability:
         """Judge the task with a phone model, by default at the recogniser's scale."""
         assert self.task
         scale = self.scale if scale is None else scale
-        if (key := (model, scale, smoothing, top)) not in self._made:
+        if (key := (model, scale, smoothing, top, alone)) not in self._made:
             words, model = self.vocabulary(model), model.to(self.device)
-            self._made[key] = confusability(model, self.task, words, scale, smoothing, top, shared)
+            self._made[key] = confusability(
+                model, self.task, words, scale, smoothing, top, shared, alone
+            )
         return self._made[key]
 
     def task_features(self, wanted: Container[str] = SAWER_SCALES) -> dict[str, float]:

@@ -99,8 +99,8 @@ class Hearing:
 
     def rows(self, listener: Listener) -> tuple[Vocabulary, ConfusionRows]:
         """Return a task's words, and what gives their pooled confusions."""
-        vocabulary = listener.vocabulary(self.pooled)
-        return vocabulary, ConfusionRows(self.pooled.to(listener.device), vocabulary, self.scale)
+        vocabulary, sounds = listener.vocabulary(self.pooled), self.pooled.to(listener.device)
+        return vocabulary, ConfusionRows(sounds, vocabulary, self.scale, not listener.connected)
 
     def smoothing(self, task: Task) -> float:
         return smoothing_for(task, self.options.get("smoothing"))
