@@ -53,18 +53,19 @@ _TILE = 128  # Of heard words. It stays in the cache while it is transposed.
 class Heard(NamedTuple):
     """Heard words, each cut into a beginning that may be empty, and an ending.
 
-    Both tries are flat lists of nodes, depth first. A node has the number of states before it, and
-    its own first state. The beginnings and the joins end with `IDLE` rows that change nothing.
+    Both tries are flat lists of nodes, depth first. A depth is a number of states. `beginnings` and
+    `joins` end with `IDLE` rows that change nothing.
     """
 
     beginnings: np.ndarray
-    """After those two, the ending and the output position of a word that is joined on the way."""
+    """Rows of depth, first state, ending and output position. The last two name a word that is cut
+    after this node, and is joined on the way."""
     skips: np.ndarray
     """Beside those, the weight of the arc that jumps over the state before."""
     endings: np.ndarray
-    """Reversed. With skip arcs, which would cross a cut, there are none."""
+    """Rows of depth from the end, and first state. None if skip arcs would cross a cut."""
     joins: np.ndarray
-    """For the other words: how many nodes come first, the states before the cut, and those two."""
+    """The other words: rows of the nodes to solve first, depth, ending and output position."""
     offsets: np.ndarray
     """By position in the output, the word's share of log ξ − log G."""
 

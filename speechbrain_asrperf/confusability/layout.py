@@ -92,9 +92,9 @@ def _cuts(forwards: np.ndarray, backwards: np.ndarray, lengths: np.ndarray) -> n
 
 
 def _nodes(trie: Trie, step: int) -> np.ndarray:
-    depths = np.arange(len(trie.states)) + (trie.lengths - 1 - _last_nodes(trie)).repeat(
-        trie.lengths - trie.shared
-    )
+    """Return each node's depth and first state."""
+    shifts = trie.lengths - 1 - _last_nodes(trie)
+    depths = np.arange(len(trie.states)) + shifts.repeat(trie.lengths - trie.shared)
     return np.column_stack([step * depths, trie.states]).astype(np.uint32)
 
 
