@@ -28,6 +28,8 @@ from speechbrain_asrperf.estimation.setup import idle_listener
 
 PARTS = 6  # A task's lists are alike, so a few stand for all.
 QUALITY_SECONDS = 15
+RANKING = ("floored_sawer", "unknown_rate", "score")
+"""Left out, because ``rank-lms`` is fitted on ``rows-language.csv``, which has other speech."""
 BUILT_IN = "built-in"
 Source = tuple[str, str]
 """A side and a family of speech, or `BUILT_IN` and a kind of probe."""
@@ -87,6 +89,7 @@ def features_of(point: grid.Point) -> dict[str, float]:
     model, condition = point.model, point.condition
     at_task = listeners(replace(point, condition=Condition()))
     features = mean([listener.task_features() for listener in at_task])
+    features = {name: x for name, x in features.items() if name not in RANKING}
     own = point.side, tasks.family_of(point.task)
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):

@@ -63,7 +63,7 @@ def jobs() -> list[tuple[str, str, dict]]:
             ("tune_lm", language, {"lms": [lm], "text": text, "out": OUT / "tuned.arpa"}),
             ("grow_vocab", language, {"lm": lm, "text": text}),
         ]
-    for model, count in (("whisper", 29), ("pocketsphinx", 362)):
+    for model, count in (("whisper", 29), ("pocketsphinx", 369)):
         rows = [corpus.RESULTS / model / "rows-fit.csv"]
         found.append(("calibrate", f"{count} rows", {"rows": rows, "out": OUT / "fit.json"}))
     return sorted(found, key=lambda job: job[0])
