@@ -58,8 +58,8 @@ class Heard(NamedTuple):
     """
 
     beginnings: np.ndarray
-    """Rows of depth, first state, ending and output position. The last two name a word that is cut
-    after this node, and is joined on the way."""
+    """Rows of depth and first state, and then the depth of the cut, the ending and the output
+    position of a word that is joined on the way, which costs next to nothing."""
     skips: np.ndarray
     """Beside those, the weight of the arc that jumps over the state before."""
     endings: np.ndarray
@@ -135,18 +135,19 @@ def _walk_beginnings(
             store_doubles(results, joins[join, 3], total)
             join += 1
         left_at, at = nodes[node, 0] * rows, nodes[node, 1] * rows
-        tail_at, coming_at = nodes[node, 2] * rows, nodes[node + _AHEAD, 2] * rows
+        cut_at, tail_at = nodes[node, 2] * rows, nodes[node, 3] * rows
+        coming_at = nodes[node + _AHEAD, 3] * rows
         first = second = third = total = splat(0.0)
         for row in range(rows):
+            total = total + load(stack, cut_at + row) * load_doubles(tails, tail_at + row)
             sums = load(stack, left_at + row)
             if step == 3:
                 first, sums = _cell(load(table, at + row), first, sums)
                 second, sums = _cell(load(table, at + rows + row), second, sums)
             third, sums = _cell(load(table, at + (step - 1) * rows + row), third, sums)
             store(stack, left_at + step * rows + row, sums)
-            total = total + sums * load_doubles(tails, tail_at + row)
             prefetch_doubles(tails, coming_at + row)
-        store_doubles(results, nodes[node, 3], total)
+        store_doubles(results, nodes[node, 4], total)
 
 
 @compiled

@@ -7,6 +7,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability.chains import NEVER, Chains
 from speechbrain_asrperf.confusability.kernel import IDLE, LANES, Heard, Spoken
 from speechbrain_asrperf.confusability.trie import Trie, build_trie, node_numbers
+from speechbrain_asrperf.simd import compiled
 
 _ENDING_COST = 1.9  # Of a column, against one of a beginning. Endings must be stored and read back.
 _ROUNDS = 3
@@ -61,11 +62,11 @@ def lay_out_heard(model: PhoneModel, chains: Chains) -> tuple[np.ndarray, Heard]
     trie, order = build_trie(states, lengths - cut, skips)
     after = _last_nodes(trie) + 1
     joins = np.column_stack([after, step * trie.lengths, ending[order], order]).astype(np.int32)
-    beginnings = np.pad(_nodes(trie, step), ((0, IDLE), (0, 2)))
-    beginnings[:, 3] = len(order)  # A spare position.
-    on_the_way = (trie.lengths > trie.shared) & (model.blank is None)
-    beginnings[after[on_the_way] - 1, 2:] = joins[on_the_way, 2:]
-    joins = np.pad(joins[~on_the_way], ((0, IDLE), (0, 0)), constant_values=-1)
+    beginnings = np.pad(_nodes(trie, step), ((0, IDLE), (0, 3)))
+    beginnings[:, 4] = len(order)  # A spare position.
+    if model.blank is None:
+        joins = _join_on_the_way(beginnings[:-IDLE], joins)
+    joins = np.pad(joins, ((0, IDLE), (0, 0)), constant_values=-1)
     weights = loop_weights(model, used).contiguous().numpy()
     return weights, Heard(beginnings, trie.skips, endings, joins, offsets)
 
@@ -89,6 +90,28 @@ def _cuts(forwards: np.ndarray, backwards: np.ndarray, lengths: np.ndarray) -> n
         pull = np.bincount(back, leaning)[back]
         leaning = pull / (pull + _ENDING_COST * np.bincount(front, 1 - leaning)[front])
     return np.bincount(words, leaning > 0.5).astype(np.int64).clip(min=1)
+
+
+@compiled
+def _join_on_the_way(nodes: np.ndarray, joins: np.ndarray) -> np.ndarray:
+    """Give each node a join whose column is in the stack before it. Return the joins that are left.
+
+    A join waits for a free node until its column is about to be overwritten.
+    """
+    waiting, rest = np.empty_like(joins), np.empty_like(joins)
+    top = taken = count = 0
+    for done in range(len(nodes) + 1):
+        while taken < len(joins) and joins[taken, 0] == done:
+            waiting[top] = joins[taken]
+            top, taken = top + 1, taken + 1
+        if top and done < len(nodes):
+            top -= 1
+            nodes[done, 2:] = waiting[top, 1:]
+        while top and (done == len(nodes) or waiting[top - 1, 1] > nodes[done, 0]):
+            top -= 1
+            rest[count], rest[count, 0] = waiting[top], done
+            count += 1
+    return rest[:count]
 
 
 def _nodes(trie: Trie, step: int) -> np.ndarray:
