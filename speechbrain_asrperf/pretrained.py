@@ -52,7 +52,7 @@ def any_length() -> Iterator[None]:
     It compiles and keeps a plan for each length of input. With utterances that is slower, and
     takes gigabytes.
     """
-    backend = torch.backends.mkldnn
+    backend: Any = torch.backends.mkldnn
     before = backend.enabled
     backend.enabled = before and torch.is_autocast_enabled("cpu")
     try:
