@@ -15,6 +15,7 @@ from speechbrain_asrperf import (
     confusions,
     estimate,
 )
+from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
@@ -160,12 +161,15 @@ def test_files_of_format_version_1_still_open():
     (condition,) = estimate(
         calibration=STORED / "calibration-1.json", **expected["options"]
     ).conditions
-    result = confusions(model=STORED / "phone-model-1.npz", words=expected["options"]["words"])
+    task = {"model": STORED / "phone-model-1.npz", "words": expected["options"]["words"]}
+    listener = setup.at_task(setup.idle_listener(setup.recogniser_of(task), task), task)
 
     assert [condition.accuracy, condition.low, condition.high] == pytest.approx(
         expected["estimate"], abs=0.3
     )
-    assert result.sawer == pytest.approx(expected["sawer"], rel=1e-4)
+    assert listener.task_features()["sawer"] == pytest.approx(expected["sawer"], rel=1e-4)
+    # This one puts blanks around the entries, since the model is a CTC one.
+    assert confusions(**task).sawer == pytest.approx(expected["sawer"], rel=0.05)
     assert PhoneModel.load(STORED / "phone-model-1.npz").blank == "<blank>"
 
 
