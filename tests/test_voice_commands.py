@@ -53,6 +53,9 @@ def test_entries_of_a_ctc_model_lie_between_blanks():
 
     assert (first.spoken, first.probability) == ("stop", pytest.approx(c / (1 + c), rel=1e-4))
     assert first.probability > 0.1
+    assert confusions(model=model, words=["stop" * 100]).sawer == pytest.approx(0, abs=1e-4)
+    with pytest.raises(InputError, match="has 401 phones"):
+        confusions(model=model, words=["stop" * 100 + "s"])
 
 
 def test_noise_makes_a_list_more_confusable():

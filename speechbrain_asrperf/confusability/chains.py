@@ -53,8 +53,10 @@ def number_phones(
         if isinstance(phones, str) or not phones:
             raise InputError(f"a pronunciation is a non-empty sequence of phones, not {phones!r}")
     counts = np.fromiter(map(len, pronunciations), np.int64, len(pronunciations))
-    if counts.max() > MAX_PHONES:
-        raise InputError(f"an entry has {counts.max()} phones; the limit is {MAX_PHONES}")
+    longest = pronunciations[int(counts.argmax())]
+    margins = 2 * (longest[0] == longest[-1] == topology.blank)
+    if (count := len(longest) - margins) > MAX_PHONES:
+        raise InputError(f"an entry has {count} phones; the limit is {MAX_PHONES}")
     padded = np.zeros((len(counts), counts.max()), np.int64)
     numbers = topology.numbers(chain.from_iterable(pronunciations))
     padded[np.arange(counts.max()) < counts[:, None]] = numbers
