@@ -20,6 +20,7 @@ from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
 from tests.conftest import STORED
+from tests.oracle import oracle_matrix
 
 
 def article(distances, alpha):
@@ -168,8 +169,11 @@ def test_files_of_format_version_1_still_open():
         expected["estimate"], abs=0.3
     )
     assert listener.task_features()["sawer"] == pytest.approx(expected["sawer"], rel=1e-4)
-    # This one puts blanks around the entries, since the model is a CTC one.
-    assert confusions(**task).sawer == pytest.approx(expected["sawer"], rel=0.05)
+    # `confusions` puts blanks around the entries, since the model is a CTC one.
+    alone = [("<blank>", *listener.lexicon.pronounce(word)[0], "<blank>") for word in task["words"]]
+    log_xi = oracle_matrix(listener.phone_model, alone, alone)
+    right = (listener.scale * log_xi).softmax(1).diagonal()
+    assert confusions(**task).sawer == pytest.approx(100 * (1 - right.mean().item()), rel=1e-4)
     assert PhoneModel.load(STORED / "phone-model-1.npz").blank == "<blank>"
 
 
