@@ -7,6 +7,7 @@ The default is chosen on the fitting side. Edit distances over the same units ar
 
 import itertools
 import sys
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -18,8 +19,9 @@ from speechbrain_asrperf import edit_costs_of, log_confusability
 from speechbrain_asrperf.acoustics.kappa import COMPRESSIONS, MEASURES
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.io import read_audio
-from speechbrain_asrperf.confusability.metrics import margin
 from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.hearing import as_spoken
+from speechbrain_asrperf.estimation.setup import idle_listener
 from speechbrain_asrperf.tables import write_table
 
 TASK = "pool-1600"
@@ -34,10 +36,10 @@ def substitutions(recogniser, side: str) -> list[list[str]]:
     return [[said, heard] for said, heard in pairs if heard and heard != said]
 
 
-def log_xi(model, spoken: list[int], sounds: list[tuple]) -> np.ndarray:
+def log_xi(model, spoken: list[int], listener) -> np.ndarray:
     """Compare entries as ``confusions`` does."""
-    alone = [margin(model) + phones + margin(model) for phones in sounds]
-    return log_confusability(model, [alone[at] for at in spoken], alone).numpy()
+    sounds = [variants[0] for variants in as_spoken(listener, model).variants]
+    return log_confusability(model, [sounds[at] for at in spoken], sounds).numpy()
 
 
 def judge(scores: np.ndarray, spoken: list[int], heard: list[int]) -> dict[str, float]:
@@ -82,8 +84,9 @@ def main(which: str = recognisers.DEFAULT) -> None:
         said = [sounds[at] for at in spoken]
         models["default, in the noise"] = recognisers.in_noise(recogniser, NOISES[side], SNR)
         models["the default's edit costs"] = edit_costs_of(recogniser.phone_model)
-        scores = {name: log_xi(model, spoken, sounds) for name, model in models.items()}
-        if margin(default := recogniser.phone_model):
+        listener = replace(idle_listener(recogniser, {}), task=part.task())
+        scores = {name: log_xi(model, spoken, listener) for name, model in models.items()}
+        if (default := recogniser.phone_model).blank:
             scores["default, without margins"] = log_confusability(default, said, sounds).numpy()
         scores["edit distance"] = -cdist(said, sounds, scorer=Levenshtein.distance, dtype=float)
         scores["edit distance over length"] = -10 * cdist(

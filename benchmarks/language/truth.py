@@ -17,7 +17,7 @@ from benchmarks.language import models
 from speechbrain_asrperf.acoustics.neural.decoding import beam_search
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.scoring import count_errors
-from speechbrain_asrperf.files import fingerprint, read_json, replacing, write_json
+from speechbrain_asrperf.files import fingerprint, read_json, write_json
 from speechbrain_asrperf.language.task import read_task
 from speechbrain_asrperf.tables import read_table, write_table
 
@@ -48,12 +48,7 @@ def _audio(side: str, condition: Condition) -> list[torch.Tensor]:
 
 @cache
 def _posteriors(recogniser: str, side: str, condition: Condition) -> list[torch.Tensor]:
-    path = corpus.WORK / "posteriors" / f"{recogniser} {side} {condition}.pt"
-    if not path.exists():
-        scores = recognisers.recogniser(recogniser).frame_scores
-        with replacing(path) as temporary:
-            torch.save([scores(wave) for wave in _audio(side, condition)], temporary)
-    return torch.load(path)
+    return [*map(recognisers.recogniser(recogniser).frame_scores, _audio(side, condition))]
 
 
 def decoded(

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
-from speechbrain_asrperf.confusability.metrics import Confusability, Confusion, check_top
+from speechbrain_asrperf.confusability.metrics import (
+    Confusability,
+    Confusion,
+    check_top,
+    confusability,
+)
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.features import Listener
-from speechbrain_asrperf.estimation.hearing import Hearing
+from speechbrain_asrperf.estimation.hearing import Hearing, as_spoken
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.language.text import TextSource, read_sentences
 from speechbrain_asrperf.options import ConfusionOptions, given
@@ -116,10 +121,11 @@ def confusions(
     accepts = [] if against is None else _false_accepts(hearing, listener, against, top)
     vocabulary, smoothing = listener.vocabulary(hearing.clean), hearing.smoothing(task)
     results = {
-        condition: listener.confusability(
-            sounds, hearing.scale, smoothing, top, shared=True, alone=task.isolated
+        condition: confusability(
+            sounds.to(listener.device), task, spoken, hearing.scale, smoothing, top, shared=True
         )
         for condition, sounds in hearing.by_condition.items()
+        for spoken in [as_spoken(listener, sounds)]
     }
     worst = max(results.values(), key=lambda result: result.sawer)
     pairs = _collisions(results, vocabulary, top)

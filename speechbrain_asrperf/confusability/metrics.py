@@ -7,13 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability.competition import Competition, Outcome
 from speechbrain_asrperf.confusability.solver import Sounds, solver_for
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.binary import BinaryModel
-from speechbrain_asrperf.language.lexicon import Pronunciation
 from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.progress import progress
 from speechbrain_asrperf.ranks import shared_out
@@ -101,16 +99,14 @@ def confusability(
     smoothing: float | None = None,
     top: int = 0,
     shared: bool = False,
-    alone: bool = False,
 ) -> Confusability:
     """Judge each word w, said after history h, by P = p(w|h) / (Σ_x c(w, x)·p(x|h) + smoothing).
 
     c(w, x) = (ξ(w, x) / ξ(w, w))^scale, with the best heard pronunciation, averaged over the spoken
     ones. `top` confusions are kept for each word. If `shared`, `ranks` may share the work.
-    Words that are said `alone` get their `margin`.
     """
     competition = Competition(task, smoothing_for(task, smoothing))
-    rows_of = ConfusionRows(model, vocabulary, scale, alone)
+    rows_of = ConfusionRows(model, vocabulary, scale)
 
     def judge(words: list[int]) -> Outcome:
         return competition(rows_of(words), [vocabulary.said[word] for word in words], top)
@@ -143,25 +139,13 @@ def named_pairs(names: Sequence[str], spoken: Sequence[int], outcome: Outcome) -
     ]
 
 
-def margin(model: Sounds) -> Pronunciation:
-    """Return what stands before and after a word that is said alone: a CTC model's blank.
-
-    Without it, a word's first and last units could not fade to a blank, as real ones often do.
-    """
-    return (model.blank,) if isinstance(model, PhoneModel) and model.blank is not None else ()
-
-
 class ConfusionRows:
     """Makes the rows of c for the words that are said, a block at a time."""
 
-    def __init__(self, model: Sounds, vocabulary: Vocabulary, scale: float, alone: bool) -> None:
+    def __init__(self, model: Sounds, vocabulary: Vocabulary, scale: float) -> None:
         self._vocabulary, self._scale = vocabulary, scale
-        self._margin = margin(model) * alone
         with torch.no_grad():
-            self._solve = solver_for(model, self._with_margins(vocabulary.heard))
-
-    def _with_margins(self, words: list[Pronunciation]) -> list[Pronunciation]:
-        return [self._margin + phones + self._margin for phones in words]
+            self._solve = solver_for(model, vocabulary.heard)
 
     def blocks(self, words: Iterable[int]) -> list[list[int]]:
         """Cut word numbers into blocks of like length."""
@@ -175,7 +159,7 @@ class ConfusionRows:
         """Return c ``(words, vocabulary)``."""
         variants = self._vocabulary.variants
         others = [(row, v) for row, word in enumerate(words) for v in variants[word][1:]]
-        spoken = self._with_margins([variants[w][0] for w in words] + [v for _, v in others])
+        spoken = [variants[w][0] for w in words] + [v for _, v in others]
         rows = [row for row, _ in others]
         # A word's own log ξ is above −5 a phone, and a c below e^−40 counts for nothing.
         log_xi = self._solve(spoken, floor=-5 * max(map(len, spoken)) - 40 / self._scale)

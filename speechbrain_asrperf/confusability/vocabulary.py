@@ -1,5 +1,6 @@
 """A task's words with their pronunciations, and the step from pronunciations back to words."""
 
+import copy
 from collections import Counter
 from collections.abc import Sequence
 
@@ -47,6 +48,13 @@ class Vocabulary:
         tokens = tokens[task.numbers[tokens].argsort(kind="stable")]
         words, firsts = np.unique(task.numbers[tokens], return_index=True)
         self.said = dict(zip(words.tolist(), np.split(tokens, firsts[1:]), strict=True))
+
+    def between(self, blank: str) -> "Vocabulary":
+        """Return the same words, each with a CTC model's `blank` before and after it."""
+        padded = copy.copy(self)
+        padded.variants = [[(blank, *x, blank) for x in variants] for variants in self.variants]
+        padded.heard = [(blank, *phones, blank) for phones in self.heard]
+        return padded
 
     def by_word(self, scores: torch.Tensor) -> torch.Tensor:
         """Turn scores ``(rows, heard)``, which are overwritten, into each word's best."""

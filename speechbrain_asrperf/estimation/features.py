@@ -113,22 +113,14 @@ class Listener:
         return self._made[key]
 
     def confusability(
-        self,
-        model: Sounds,
-        scale: float | None = None,
-        smoothing: float | None = None,
-        top: int = 0,
-        shared: bool = False,
-        alone: bool = False,
+        self, model: Sounds, scale: float | None = None, smoothing: float | None = None
     ) -> Confusability:
         """Judge the task with a phone model, by default at the recogniser's scale."""
         assert self.task
         scale = self.scale if scale is None else scale
-        if (key := (model, scale, smoothing, top, alone)) not in self._made:
+        if (key := (model, scale, smoothing)) not in self._made:
             words, model = self.vocabulary(model), model.to(self.device)
-            self._made[key] = confusability(
-                model, self.task, words, scale, smoothing, top, shared, alone
-            )
+            self._made[key] = confusability(model, self.task, words, scale, smoothing)
         return self._made[key]
 
     def task_features(self, wanted: Container[str] = SAWER_SCALES) -> dict[str, float]:

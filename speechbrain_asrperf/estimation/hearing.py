@@ -56,6 +56,15 @@ def sounds_of(model: PhoneModel, costs: PathLike | EditCosts | None) -> Sounds:
     return own if costs == FROM_MODEL else read_edit_costs(costs, own)
 
 
+def as_spoken(listener: Listener, sounds: Sounds) -> Vocabulary:
+    """Return a task's words. For a CTC model, the entries of a list stand between blanks.
+
+    Without those, an entry's first and last units could not fade to a blank, as real ones often do.
+    """
+    words, blank = listener.vocabulary(sounds), isinstance(sounds, PhoneModel) and sounds.blank
+    return words.between(blank) if blank and not listener.connected else words
+
+
 class Hearing:
     """A recogniser with no task yet, as the `SoundOptions` set it up."""
 
@@ -99,8 +108,8 @@ class Hearing:
 
     def rows(self, listener: Listener) -> tuple[Vocabulary, ConfusionRows]:
         """Return a task's words, and what gives their pooled confusions."""
-        vocabulary, sounds = listener.vocabulary(self.pooled), self.pooled.to(listener.device)
-        return vocabulary, ConfusionRows(sounds, vocabulary, self.scale, not listener.connected)
+        vocabulary, sounds = as_spoken(listener, self.pooled), self.pooled.to(listener.device)
+        return vocabulary, ConfusionRows(sounds, vocabulary, self.scale)
 
     def smoothing(self, task: Task) -> float:
         return smoothing_for(task, self.options.get("smoothing"))

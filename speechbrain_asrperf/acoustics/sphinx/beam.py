@@ -180,10 +180,10 @@ def _leave(
             began, entry = int((path - whole) * _CLOCK), entries[end]
             if junction == FINISH and entry == NO_ENTRY:
                 entry = before_pause[began, lane]
-            if junction == FINISH and whole > paths[onward]:
-                before_pause[following, lane] = entry
             if whole > paths[onward]:
                 paths[onward] = whole + following / _CLOCK
+                if junction == FINISH:
+                    before_pause[following, lane] = entry
             if peaks_began[end, lane] != began or totals[lane] + whole > peaks[end, lane]:
                 peaks[end, lane], peaks_began[end, lane] = totals[lane] + whole, began
             if now != lengths[lane] - 1:
