@@ -110,7 +110,8 @@ def test_the_output_keeps_the_case_of_the_model_and_may_be_gzipped(tmp_path):
     assert {"ELEPHANT", "CAT", "<unk>", "<s>"} <= set(read_arpa(out).spellings)
 
 
-def test_each_addition_is_the_best_by_recomputing(tmp_path):
+@pytest.mark.parametrize(("objective", "surcharge"), [("sawer", 0), ("errors", 1.35)])
+def test_each_addition_is_the_best_by_recomputing(objective, surcharge, tmp_path):
     """Each candidate ends its sentence, so it is in no word's history."""
     ends = ["hat", "hat", "rat", "rat", "cats", "elephant", "bright", "night", "rite"]
     text = [*TEXT.read_text().splitlines(), *(f"the cat {word}" for word in ends)]
@@ -122,20 +123,25 @@ def test_each_addition_is_the_best_by_recomputing(tmp_path):
         write_arpa(tmp_path / "trial.arpa", grown)
         return confusions(lm=tmp_path / "trial.arpa", text=text, **options).sawer
 
-    def trials_after(words):
-        return {word: sawer([*words, word]) for word in set(ends) - set(words)}
+    def cost(words):
+        unknown = sum(word not in words for word in ends) / (tokens - len(text))
+        return sawer(words) + 100 * surcharge * unknown
 
-    result = grow_vocab(LM, text, out=tmp_path / "out.arpa", **options)
+    def trials_after(words):
+        return {word: cost([*words, word]) for word in set(ends) - set(words)}
+
+    result = grow_vocab(LM, text, out=tmp_path / "out.arpa", objective=objective, **options)
 
     so_far = []
     for addition in result.added:
         trials = trials_after(so_far)
         assert addition.word == min(trials, key=trials.get)
         assert addition.improvement == pytest.approx(
-            sawer(so_far) - trials[addition.word], abs=0.01
+            sawer(so_far) - sawer([*so_far, addition.word]), abs=0.01
         )
         so_far.append(addition.word)
-    assert len(so_far) > 2 and min(trials_after(so_far).values()) > sawer(so_far)
+    assert len(so_far) > 2 and all(x > cost(so_far) for x in trials_after(so_far).values())
+    assert (set(so_far) == set(ends)) == bool(surcharge)
     assert result.after.sawer == pytest.approx(sawer(so_far), abs=1e-3)
     assert_loads_and_is_normalised(tmp_path / "out.arpa")
 

@@ -19,6 +19,7 @@ from benchmarks.language import models, truth
 from speechbrain_asrperf import grow_vocab, tune_lm
 from speechbrain_asrperf.api.improvement import with_words
 from speechbrain_asrperf.language.arpa import read_arpa, write_arpa
+from speechbrain_asrperf.tuning.growing import SURCHARGES
 from speechbrain_asrperf.tuning.training import PENALTIES
 
 MIXED = {
@@ -50,9 +51,10 @@ def grown_errors(recogniser: str, added_by: str) -> tuple:
     """Grow a test model on the half of the novels that it was not built from."""
     lm, out = models.model("test", GROWN), corpus.WORK / "tuned" / f"{recogniser}-{added_by}.arpa"
     sentences = models.text("test", "novels")[1::2]
-    if added_by == "sawer":
+    if added_by in SURCHARGES:
         text, model = map(" ".join, sentences), recognisers.MODELS[recogniser]
-        assert len(grow_vocab(lm, text, add=ADDED, out=out, model=model).added) == ADDED
+        grown = grow_vocab(lm, text, add=ADDED, out=out, objective=added_by, model=model)
+        assert len(grown.added) == ADDED
     else:
         model, counts = read_arpa(lm), Counter(itertools.chain(*sentences))
         say = tasks.lexicon() if recogniser == recognisers.DEFAULT else counts
@@ -79,7 +81,7 @@ def main(recogniser: str = recognisers.DEFAULT, side: str = "test") -> None:
     rows = truth.add_rows(folder / "tuned.csv", keys, partial(tuned_errors, recogniser))
     show([row for row in rows if row["side"] == side])
     if side == "test":
-        keys = [{"added_by": "frequency"}, {"added_by": "sawer"}]
+        keys = [{"added_by": name} for name in ("frequency", *SURCHARGES)]
         show(truth.add_rows(folder / "grown.csv", keys, partial(grown_errors, recogniser)))
 
 

@@ -21,7 +21,7 @@ from speechbrain_asrperf.language.task import Task, read_language_model
 from speechbrain_asrperf.language.text import UNKNOWN, TextSource, Tokeniser, read_sentences
 from speechbrain_asrperf.language.word_list import read_word_list
 from speechbrain_asrperf.options import SoundOptions, given
-from speechbrain_asrperf.tuning.growing import best_additions
+from speechbrain_asrperf.tuning.growing import SURCHARGES, best_additions
 from speechbrain_asrperf.tuning.rewriting import mixed, widened
 from speechbrain_asrperf.tuning.training import OBJECTIVES, PENALTIES, Trainer, perplexity_weights
 
@@ -92,8 +92,7 @@ def tune_lm(
         See `SoundOptions`.
     """
     chosen, paths = given(options, SoundOptions), paths_of(lms, "language models")
-    if objective not in OBJECTIVES:
-        raise InputError(f"no objective {objective!r}. Choose from {listing(OBJECTIVES)}.")
+    _check_objective(objective, OBJECTIVES)
     penalty = PENALTIES[objective] if penalty is None else penalty
     if not 0 <= penalty <= 1e6:
         raise InputError(f"--penalty must lie between 0 and a million, not {penalty:g}")
@@ -129,6 +128,7 @@ def grow_vocab(
     candidates: TextSource | None = None,
     add: int | None = None,
     out: PathLike | None = None,
+    objective: str = "sawer",
     **options: Unpack[SoundOptions],
 ) -> Growth:
     """Add words to an ARPA model, each time the one that lowers SAWER on `text` most.
@@ -138,13 +138,16 @@ def grow_vocab(
     candidates
         A list of words. By default, all that the text has and the model lacks.
     add
-        The most words to add. By default, all that lower SAWER.
+        The most words to add. By default, all that help.
     out
         A file for the new model.
+    objective
+        ``sawer``, or ``errors``, in which an unknown word also costs its neighbours.
     options
         See `SoundOptions`.
     """
     chosen = given(options, SoundOptions)
+    _check_objective(objective, SURCHARGES)
     if add is not None and add < 1:
         raise InputError(f"--add is a number of words, not {add}")
     check_output(out, [lm, text, candidates, *chosen.values()])
@@ -172,7 +175,8 @@ def grow_vocab(
         task = Task.from_model(widened(model, [*model.words, *log_probs], log_probs), sentences)
         vocabulary, rows_of = hearing.rows(replace(listener, task=task))
         numbers = range(len(model.words), len(task.model.words))
-        steps = best_additions(task, vocabulary, rows_of, numbers, hearing.smoothing(task))
+        smoothing, surcharge = hearing.smoothing(task), SURCHARGES[objective]
+        steps = best_additions(task, vocabulary, rows_of, numbers, smoothing, surcharge)
         named = ((task.model.words[number], gain) for number, gain in islice(steps, add))
         added = [Addition(word, counts[word], gain) for word, gain in named]
     grown = with_words(model, {x.word: log_probs[x.word] for x in added})
@@ -186,6 +190,11 @@ def grow_vocab(
 def with_words(model: BackoffModel, log_probs: Mapping[str, float]) -> BackoffModel:
     """Return a normalised model that has these unigrams too."""
     return mixed([widened(model, [*model.words, *log_probs], log_probs)], np.ones(1))
+
+
+def _check_objective(objective: str, known: Mapping[str, object]) -> None:
+    if objective not in known:
+        raise InputError(f"no objective {objective!r}. Choose from {listing(known)}.")
 
 
 def _read_listed(path: PathLike, hearing: Hearing) -> BackoffModel:

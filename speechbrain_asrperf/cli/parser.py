@@ -217,6 +217,7 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     add("--text", **_SAMPLE)
     add("--candidates", metavar="FILE", help="default: the text's unknown words")
     add("--add", type=int, metavar="N", help="the most words to add (default: all that help)")
+    add("--objective", choices=("sawer", "errors"), help="errors: unknown words cost more")
     add("--out", metavar="ARPA", help="write the new model")
 
     add = command("extract", "Save a recogniser's phone model.", _add_model)

@@ -17,7 +17,7 @@ from speechbrain_asrperf.progress import progress
 from speechbrain_asrperf.ranks import shared_out
 
 NGRAM_SMOOTHING = 1e-6
-_RANKING_FLOOR, _UNKNOWN_SURCHARGE = 3e-5, 1.35  # Both were chosen on the fitting side.
+_RANKING_FLOOR, UNKNOWN_SURCHARGE = 3e-5, 1.35  # Both were chosen on the fitting side.
 MAX_TOP = 1000
 CELLS_AT_ONCE = 8_000_000
 """Pairs of words held in memory. A block has at least 64 spoken words, to fill the lanes."""
@@ -68,7 +68,7 @@ def error_terms(task: Task, right: np.ndarray) -> dict[str, np.ndarray]:
         "sawer": 1 - right,
         "floored_sawer": floored,
         "unknown_rate": right == 0,
-        "score": floored + _UNKNOWN_SURCHARGE * (right == 0),
+        "score": floored + UNKNOWN_SURCHARGE * (right == 0),
     }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.confusability.competition import Competition
-from speechbrain_asrperf.confusability.metrics import ConfusionRows
+from speechbrain_asrperf.confusability.metrics import UNKNOWN_SURCHARGE, ConfusionRows
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.ngram import BackoffModel
@@ -19,6 +19,8 @@ from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.progress import progress
 from speechbrain_asrperf.simd import compiled
 
+SURCHARGES = {"sawer": 0.0, "errors": UNKNOWN_SURCHARGE}
+"""For each objective, what an unknown token costs beside its own error."""
 MAX_CELLS = 1_000_000_000
 _DRIFT = 1.001
 """A token's effect on every candidate is worked out again once its sum has grown by this factor."""
@@ -43,10 +45,12 @@ def best_additions(
     rows_of: ConfusionRows,
     candidates: Sequence[int],
     smoothing: float,
+    surcharge: float,
 ) -> Iterator[tuple[int, float]]:
     """Yield the best candidate and the points of SAWER that it gains, for as long as one gains.
 
-    The task's model has all the `candidates` already, as unigrams.
+    The task's model has all the `candidates` already, as unigrams. The `surcharge` counts in the
+    choice, and not in the points.
     """
     model, said, numbers = task.model, vocabulary.said, np.array(candidates)
     assert isinstance(model, BackoffModel)
@@ -78,10 +82,11 @@ def best_additions(
     )
 
     gains, added = np.zeros(len(numbers)), np.zeros(len(numbers), bool)
-    best = -1
+    best, spared = -1, surcharge * np.bincount(candidate[candidate >= 0], minlength=len(numbers))
     while not added.all():
         _add(best, tokens, table, added, gains)
-        if gains[best := int(np.where(added, -np.inf, gains).argmax())] <= 0 or added[best]:
+        worth = np.where(added, 0, gains + spared)
+        if worth[best := int(worth.argmax())] <= 0:
             return
         yield candidates[best], float(100 * gains[best] / task.is_word.sum())
 
