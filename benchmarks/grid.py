@@ -113,7 +113,10 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
             (False, 5 if side == "fit" else 2, ["commands-35", "commands-400"], 15),
         ],
         "an4": [(True, 20, ["an4-open", "an4-lm"], 5)],
-        "whisper": [(True, 31, ["dictation-open"], 0)],
+        "whisper": [
+            (True, 31, ["dictation-open"], 0),
+            (False, 36 * (side == "fit"), ["dictation-open"], 0),
+        ],
     }[model]
     groups = []
     for clean, count, names, louder in kinds:

@@ -166,7 +166,7 @@ class _Assessor:
         if fit := self.estimator:
             seen = self.listener.observe(trial, self.method, fit.settings, fit.inputs)
         else:
-            seen = self.listener.observe(trial, "cepstral", {})
+            seen = self.listener.observe(trial, "cepstral", {}, wanted=())
         result = ConditionEstimate(
             **vars(trial.condition),
             cd_speech=seen.features["cd_speech"] if self.referenced else None,

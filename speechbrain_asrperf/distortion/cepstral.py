@@ -1,6 +1,6 @@
 """The cepstral distances of speech frames and of non-speech frames."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -8,20 +8,29 @@ from speechbrain_asrperf.audio.alignment import MAX_DELAY_S, find_delay, remove_
 from speechbrain_asrperf.audio.detection import detect_speech
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.mfcc import Mfcc
+from speechbrain_asrperf.distortion.garbling import GARBLED, log_odds, pictures
 from speechbrain_asrperf.errors import InputError
 
-DISTANCES = (
-    *("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech"),
-    *("envelope", "modulation"),
-)
+COSTLY = ("modulation", *GARBLED)
+DISTANCES = ("cd_speech", "cd_nonspeech", "delta_speech", "delta_nonspeech", "envelope", *COSTLY)
 """The two distances; the same two between the changes of the cepstra over 40 ms; 100 times one less
-the correlation, in speech, of the two loudness contours; and the log of the factor by which the
-information in the cepstra's movements has fallen."""
+the correlation, in speech, of the two loudness contours; the log of the factor by which the
+information in the cepstra's movements has fallen; and the learnt measures."""
 _DELTA_SPAN = 2
 _MOVEMENT_FRAMES = (3, 31)  # The difference of two such means keeps the pace of speech.
 _BEST_CORRELATION = 0.95  # Keeps the information of undistorted speech finite.
 _QUIET_DB = 3.0
 _TINY = 1e-10
+
+
+class Spectra(NamedTuple):
+    """Log mel spectra at one level and above one floor, and which frames are of which kind."""
+
+    clean: torch.Tensor
+    degraded: torch.Tensor
+    valid: torch.Tensor
+    speech: torch.Tensor
+    pause: torch.Tensor
 
 
 class CepstralDistance(torch.nn.Module):
@@ -79,20 +88,21 @@ class CepstralDistance(torch.nn.Module):
         lengths
             Relative lengths ``(batch,)``, as in SpeechBrain.
         """
-        return mean_distances(self.sums(degraded, clean, lengths, modulation=False))[:, :2]
+        return mean_distances(self.sums(degraded, clean, lengths, costly=False))[:, :2]
 
     def sums(
         self,
         degraded: torch.Tensor,
         clean: torch.Tensor,
         lengths: torch.Tensor | None = None,
-        modulation: bool = True,
+        costly: bool = True,
     ) -> torch.Tensor:
         """Return what adds up over utterances, for `mean_distances`. The arguments are `forward`'s.
 
         The result is ``(batch, sums, 2)``. For speech and for pauses, it has the number of frames
         and the sums of distances, of delta distances, and of three products of the loudness
-        contours. With `modulation`, the same products of each coefficient's movements follow.
+        contours. If `costly`, the same products of each coefficient's movements follow, and then
+        the log odds of `GARBLED`.
         """
         if clean.ndim == 3 and clean.shape[-1] == 1:  # SpeechBrain's (batch, time, channel).
             degraded, clean = degraded.squeeze(-1), clean.squeeze(-1)
@@ -113,7 +123,7 @@ class CepstralDistance(torch.nn.Module):
         with torch.autocast(clean.device.type, enabled=False):
             if clean.ndim == 3:
                 spectra = self.mfcc.mel_of(degraded, sizes), self.mfcc.mel_of(clean, sizes)
-                return self._compare(*spectra, sizes, modulation)
+                return self._compare(*spectra, sizes, costly)
             if (sizes < self.mfcc.frame).any():
                 raise InputError(f"an utterance is shorter than a frame, {self.mfcc.frame} samples")
             if self.max_delay:
@@ -121,13 +131,11 @@ class CepstralDistance(torch.nn.Module):
                 delay = find_delay(degraded, clean, most)
                 degraded, clean, sizes = remove_delay(degraded, clean, sizes, delay)
             spectra = self.mfcc.mel_power(degraded), self.mfcc.mel_power(clean)
-            return self._compare(*spectra, self.mfcc.frames(sizes), modulation)
+            return self._compare(*spectra, self.mfcc.frames(sizes), costly)
 
-    def _compare(
-        self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor, modulation: bool
-    ) -> torch.Tensor:
-        position = torch.arange(clean.shape[1], device=clean.device)
-        valid = position < frames[:, None]
+    def floored(self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor) -> Spectra:
+        """Detect the speech and remove the gain, in mel spectra with so many `frames` each."""
+        valid = torch.arange(clean.shape[1], device=clean.device) < frames[:, None]
         power, degraded_power = self.mfcc.power_of(clean), self.mfcc.power_of(degraded)
         speech = detect_speech(power.detach(), valid)
         quietest = power.where(valid, torch.inf).amin(1, keepdim=True)
@@ -143,13 +151,20 @@ class CepstralDistance(torch.nn.Module):
         gain = (degraded.sqrt() * peaks).sum((1, 2)) / peaks.square().sum((1, 2))
         degraded = degraded / (gain[:, None, None].square() + 1e-6)
         clean, degraded = (clean + self.floor).log(), (degraded + self.floor).log()
+        return Spectra(clean, degraded, valid, speech, pause)
+
+    def _compare(
+        self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor, costly: bool
+    ) -> torch.Tensor:
+        clean, degraded, valid, speech, pause = self.floored(degraded, clean, frames)
+        position = torch.arange(clean.shape[1], device=clean.device)
         difference = (degraded - clean) @ self.mfcc.dct.to(clean)
 
         later = (position + _DELTA_SPAN).minimum(frames[:, None] - 1)
         later_difference = difference.gather(1, later[..., None].expand_as(difference))
         change = later_difference - difference[:, (position - _DELTA_SPAN).clamp(min=0)]
         by_frame = [
-            torch.ones_like(degraded_power),
+            torch.ones_like(difference[..., 0]),
             difference.square().mean(-1),
             change.square().mean(-1),
         ]
@@ -157,10 +172,11 @@ class CepstralDistance(torch.nn.Module):
         x, y = contours - contours.sum(-1, keepdim=True) / frames[:, None]
         by_frame += [x * y, x * x, y * y]
         terms = torch.stack(by_frame, 1)
-        if modulation:
+        if costly:
             x = _movements(clean @ self.mfcc.dct.to(clean), valid)
             y = x + _movements(difference, valid)
-            terms = torch.cat([terms, x * y, x * x, y * y], 1)
+            odds = log_odds(pictures(clean, degraded, speech), valid)
+            terms = torch.cat([terms, x * y, x * x, y * y, odds], 1)
         return terms @ torch.stack([speech, pause], -1).to(clean)
 
 
@@ -180,10 +196,11 @@ def mean_distances(sums: torch.Tensor) -> torch.Tensor:
     envelope = (100 * (1 - xy / (xx * yy).sqrt())).clamp(min=0)
     distances = [means[..., :2, :].flatten(-2), envelope[..., None]]
     if sums.shape[-2] > 6:
-        products = sums[..., 6:, :].sum(-1) / sums[..., :1, :].sum(-1) + 1e-6
+        products = sums[..., 6 : -len(GARBLED), :].sum(-1) / sums[..., :1, :].sum(-1) + 1e-6
         xy, xx, yy = products.chunk(3, -1)
         kept = _information((xy / (xx * yy).sqrt()).clamp(0, 1)).mean(-1, keepdim=True)
         distances.append((_information(xy.new_ones(())) / kept).log().clamp(min=0))
+        distances.append(100 * means[..., -len(GARBLED) :, 0].sigmoid())
     return torch.cat(distances, -1)
 
 

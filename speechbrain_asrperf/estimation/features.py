@@ -20,7 +20,12 @@ from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance, mean_distances
+from speechbrain_asrperf.distortion.cepstral import (
+    COSTLY,
+    DISTANCES,
+    CepstralDistance,
+    mean_distances,
+)
 from speechbrain_asrperf.estimation.conditions import Pair, Trial, read_reference
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
@@ -141,7 +146,7 @@ class Listener:
         trial: Trial,
         method: str,
         settings: Mapping[str, Any],
-        wanted: Container[str] = (SEARCHED, *POSTERIOR_MEASURES),
+        wanted: Container[str] = (SEARCHED, *POSTERIOR_MEASURES, *COSTLY),
     ) -> Observation:
         """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
@@ -150,7 +155,8 @@ class Listener:
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
         posteriors = method != "cepstral" and any(name in wanted for name in POSTERIOR_MEASURES)
-        observation, frames = self.hear(trial, probe, settings, posteriors)
+        costly = any(name in wanted for name in COSTLY)
+        observation, frames = self.hear(trial, probe, settings, posteriors, costly)
         if rehearsal is None or frames is None:
             return observation
         rehearsed, weakest = rehearsal(frames, wanted)
@@ -162,6 +168,7 @@ class Listener:
         probe: Probe | None,
         settings: Mapping[str, Any] | None,
         posteriors: bool = False,
+        costly: bool = True,
     ) -> tuple[Observation, Frames | None]:
         """Run through a condition's audio once, for its measures and the probe's frames.
 
@@ -192,7 +199,7 @@ class Listener:
             deque(noted(trial.pairs()), maxlen=0)
         else:
             distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
-            features = pooled_distances(noted(trial.pairs()), distance)
+            features = pooled_distances(noted(trial.pairs()), distance, costly)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
         joined = probe.joined(frames) if probe else None
         if probe and joined is not None:
@@ -268,17 +275,19 @@ class Listener:
 
 
 @torch.no_grad()
-def pooled_distances(pairs: Iterable[Pair], distance: CepstralDistance) -> dict[str, float]:
-    """Return `DISTANCES` over all frames of pairs, a batch at a time."""
+def pooled_distances(
+    pairs: Iterable[Pair], distance: CepstralDistance, costly: bool = True
+) -> dict[str, float]:
+    """Return `DISTANCES`, with or without the `COSTLY` ones, over all frames of pairs."""
     device, total = distance.mfcc.dct.device, torch.zeros((), dtype=torch.float64)
     for batch in _batches(pairs):
         heard, clean = (
             pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True)
         )
         lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
-        sums = distance.sums(heard.to(device), clean.to(device), lengths)
+        sums = distance.sums(heard.to(device), clean.to(device), lengths, costly)
         total = total + sums.sum(0).cpu().double()
-    return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=True))
+    return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=False))
 
 
 def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:

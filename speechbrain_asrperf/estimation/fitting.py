@@ -45,7 +45,18 @@ _SEARCHED = "logit(rehearsed_search_errors)"
 _UNITS = "logit(rehearsed_unit_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
 _MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
+_GARBLED = {
+    "garbled-sphinx": ("logit(garbled_sphinx)", *_DISTANCES[2:]),
+    "garbled-wav2vec2": ("logit(garbled_wav2vec2)",),
+    "garbled-whisper": ("logit(garbled_whisper)",),
+    "garbled-modulation": ("logit(garbled_wav2vec2)", _MODULATION[0]),
+}
 OUR_FORMS = {
+    **{
+        name + suffix: Form(measures, complexity, falling=True)
+        for name, measures in _GARBLED.items()
+        for suffix, complexity in (("", None), ("-blurred", "logit(blurred_sawer)"))
+    },
     "modulation": Form(_MODULATION[:1], falling=True),
     "modulation-smr": Form(_MODULATION[:1], "smr_perplexity", falling=True),
     "modulation-blurred": Form(_MODULATION[:1], "logit(blurred_sawer)", falling=True),

@@ -57,7 +57,7 @@ class CepstralDistanceLoss(torch.nn.Module):
         reduction: str = "mean",
     ) -> torch.Tensor:
         """Compare waveforms ``(batch, time)``. `reduction` is ``mean``, ``sum`` or ``batch``."""
-        sums = self.distance.sums(predict, target, lengths, modulation=False)
+        sums = self.distance.sums(predict, target, lengths, costly=False)
         distances = mean_distances(sums)[:, :4]
         return _reduced((distances * distances.new_tensor(self.weights)).sum(-1), reduction)
 
