@@ -9,7 +9,7 @@ from speechbrain_asrperf import CepstralDistance, InputError, Mfcc, estimate
 from speechbrain_asrperf.audio.alignment import find_delay
 from speechbrain_asrperf.audio.io import resample, to_pcm
 from speechbrain_asrperf.audio.sphinx_cepstra import SphinxCepstra, unlifter
-from speechbrain_asrperf.distortion.cepstral import mean_distances
+from speechbrain_asrperf.distortion.cepstral import DISTANCES, mean_distances
 from tests.conftest import SHARED, needs_shared_data, noisy
 
 
@@ -47,7 +47,8 @@ def test_modulation_is_the_information_that_a_gaussian_channel_loses(noise):
     sums = CepstralDistance(floor_db=-90).sums(draws[0] + noise * draws[1] + colour, draws[0])
 
     kept = np.log(1 - 0.95**2 / (1 + noise**2)) / np.log(1 - 0.95**2)
-    assert mean_distances(sums)[0, -1].item() == pytest.approx(-np.log(kept), abs=0.02)
+    found = mean_distances(sums)[0, DISTANCES.index("modulation")]
+    assert found.item() == pytest.approx(-np.log(kept), abs=0.02)
 
 
 def test_more_noise_is_further(sentences):

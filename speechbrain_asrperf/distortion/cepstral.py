@@ -18,6 +18,7 @@ the correlation, in speech, of the two loudness contours; the log of the factor 
 information in the cepstra's movements has fallen; and the learnt measures."""
 _DELTA_SPAN = 2
 _MOVEMENT_FRAMES = (3, 31)  # The difference of two such means keeps the pace of speech.
+_WORD_FRAMES = 29  # The network learnt its log odds as means over words.
 _BEST_CORRELATION = 0.95  # Keeps the information of undistorted speech finite.
 _QUIET_DB = 3.0
 _TINY = 1e-10
@@ -102,7 +103,7 @@ class CepstralDistance(torch.nn.Module):
         The result is ``(batch, sums, 2)``. For speech and for pauses, it has the number of frames
         and the sums of distances, of delta distances, and of three products of the loudness
         contours. If `costly`, the same products of each coefficient's movements follow, and then
-        the log odds of `GARBLED`.
+        the chances of `GARBLED`.
         """
         if clean.ndim == 3 and clean.shape[-1] == 1:  # SpeechBrain's (batch, time, channel).
             degraded, clean = degraded.squeeze(-1), clean.squeeze(-1)
@@ -176,17 +177,22 @@ class CepstralDistance(torch.nn.Module):
             x = _movements(clean @ self.mfcc.dct.to(clean), valid)
             y = x + _movements(difference, valid)
             odds = log_odds(pictures(clean, degraded, speech), valid)
-            terms = torch.cat([terms, x * y, x * x, y * y, odds], 1)
+            lost = _running_mean(odds, valid, _WORD_FRAMES).sigmoid()
+            terms = torch.cat([terms, x * y, x * x, y * y, lost], 1)
         return terms @ torch.stack([speech, pause], -1).to(clean)
 
 
 def _movements(cepstra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
     """Band-pass each coefficient over time. Return ``(batch, coefficients, frames)``."""
-    inside = valid[:, None].to(cepstra)
-    rows = torch.cat([cepstra.mT * inside, inside], 1)
-    sums = (torch.nn.functional.avg_pool1d(rows, size, 1, size // 2) for size in _MOVEMENT_FRAMES)
-    short, long = (total[:, :-1] / total[:, -1:].clamp(min=1e-3) for total in sums)
+    short, long = (_running_mean(cepstra.mT, valid, size) for size in _MOVEMENT_FRAMES)
     return short - long
+
+
+def _running_mean(rows: torch.Tensor, valid: torch.Tensor, size: int) -> torch.Tensor:
+    """Average ``(batch, rows, frames)`` over the `valid` frames in a window of odd `size`."""
+    inside = valid[:, None].to(rows)
+    sums = torch.nn.functional.avg_pool1d(torch.cat([rows * inside, inside], 1), size, 1, size // 2)
+    return sums[:, :-1] / sums[:, -1:].clamp(min=1e-3)
 
 
 def mean_distances(sums: torch.Tensor) -> torch.Tensor:
@@ -200,7 +206,7 @@ def mean_distances(sums: torch.Tensor) -> torch.Tensor:
         xy, xx, yy = products.chunk(3, -1)
         kept = _information((xy / (xx * yy).sqrt()).clamp(0, 1)).mean(-1, keepdim=True)
         distances.append((_information(xy.new_ones(())) / kept).log().clamp(min=0))
-        distances.append(100 * means[..., -len(GARBLED) :, 0].sigmoid())
+        distances.append(100 * means[..., -len(GARBLED) :, 0])
     return torch.cat(distances, -1)
 
 

@@ -15,7 +15,7 @@ from torchaudio.functional import create_dct
 from speechbrain_asrperf.files import DATA
 
 GARBLED = ("garbled_sphinx", "garbled_wav2vec2", "garbled_whisper")
-"""The percentage of words that each teacher would lose, at its mean log odds in speech."""
+"""The percentage of the speech in which each teacher would lose a word."""
 WEIGHTS = DATA / "garbling.npz"
 STRIDE = 4
 _BANDS, _COEFFICIENTS = 25, 13

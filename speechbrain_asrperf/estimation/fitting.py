@@ -46,7 +46,7 @@ _UNITS = "logit(rehearsed_unit_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
 _MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
 _GARBLED = {
-    "garbled-sphinx": ("logit(garbled_sphinx)", *_DISTANCES[2:]),
+    "garbled-sphinx": ("logit(garbled_sphinx)", "sqrt(delta_nonspeech)", _MODULATION[0]),
     "garbled-wav2vec2": ("logit(garbled_wav2vec2)",),
     "garbled-whisper": ("logit(garbled_whisper)",),
     "garbled-modulation": ("logit(garbled_wav2vec2)", _MODULATION[0]),
