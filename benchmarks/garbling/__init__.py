@@ -1,1 +1,1 @@
-"""Training the network behind the measure ``garbled``."""
+"""Training the network behind the measures of garbling."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
@@ -17,6 +18,7 @@ from speechbrain_asrperf.progress import progress
 LEAST_ROWS = 4
 _ROWS_A_CONSTANT = 2
 _COVERAGE = 0.9
+_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -114,17 +116,23 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
         names = sorted({row.recogniser for row in rows})
         raise InputError(f"the rows are from several recognisers: {listing(names)}. Keep one.")
     estimators = []
+    own_form: dict[tuple[bool, bool], dict[str, Form]] = {}
     kinds = sorted({(row.connected, row.open_vocabulary) for row in rows})
     uses = [*itertools.product((False, True), ("cepstral", "rehearsal")), (False, "posterior")]
     for kind, (built_in, method) in progress(list(itertools.product(kinds, uses)), "Fitting"):
         group = [row for row in rows if (row.connected, row.open_vocabulary) == kind]
+        # Real and synthetic speech give like distances, so a second choice would only add luck.
+        tried = own_form.get(kind, forms) if method == "cepstral" else forms
         candidates = [
             (name, candidate, usable)
-            for name, candidate in forms.items()
+            for name, candidate in tried.items()
             if method_of(candidate.estimator()) == method
             and (usable := _usable(group, candidate, built_in, chosen=form is not None))
         ]
-        estimators += [_best(candidates, built_in)] if candidates else []
+        if candidates:
+            estimators.append(best := _best(candidates, built_in))
+            if method == "cepstral":
+                own_form[kind] = form_named(best.notes["form"])
     clean = [row for row in rows if row.connected and row.features.get("cd_nonspeech", 1) < 1e-4]
     for alike in CLEAN_FORMS if estimators else ():
         usable = _usable(clean, alike[0], built_in=False, chosen=False)
@@ -180,7 +188,7 @@ def cross_validate(form: Form, rows: Sequence[Row], built_in: bool) -> np.ndarra
 
 def _folds(labels: list[str | None]) -> np.ndarray:
     names = sorted(set(labels), key=str)
-    return np.array([names.index(label) % 4 * (len(names) >= 4) for label in labels])
+    return np.array([names.index(label) % _FOLDS * (len(names) >= _FOLDS) for label in labels])
 
 
 def _columns(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> dict[str, list]:
@@ -215,6 +223,16 @@ def _best(candidates: list[tuple[str, Form, list[Row]]], built_in: bool) -> Accu
     return min(validated, key=lambda one: one.notes["rmse"])
 
 
+def _interval(errors: np.ndarray, rows: list[Row]) -> float:
+    """Return Student's bound on a new error. Rows of one noise err together, so noises count.
+
+    With so few, a quantile of the errors themselves would hang on one or two rows.
+    """
+    noises = {row.condition.noise for row in rows}
+    count = len(noises if len(noises) >= _FOLDS else {row.condition for row in rows})
+    return float(scipy.special.stdtrit(count, (1 + _COVERAGE) / 2) * np.sqrt(np.mean(errors**2)))
+
+
 def _validated(
     estimator: AccuracyEstimator, name: str, form: Form, rows: list[Row], built_in: bool
 ) -> AccuracyEstimator:
@@ -222,8 +240,6 @@ def _validated(
     errors = np.abs(held_out - truths(rows))
     inputs = [row.inputs(built_in) for row in rows]
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
-    # The conformal quantile, which allows for a small sample. Rows of one condition err together.
-    share = min(1.0, _COVERAGE * (1 + 1 / len({row.condition for row in rows})))
     estimator.held_out = list(zip(truths(rows).tolist(), held_out.tolist(), strict=True))
     estimator.notes = {
         "form": name,
@@ -232,7 +248,7 @@ def _validated(
         "built_in": built_in,
         "rows": len(rows),
         "rmse": float(np.sqrt((errors**2).mean())),
-        "interval": float(np.quantile(errors / interval_shape(held_out), share, method="higher")),
+        "interval": _interval(errors / interval_shape(held_out), rows),
         "guards": {guard: [min(values), max(values)] for guard, values in guarded.items()},
     }
     return estimator
