@@ -3,7 +3,7 @@ seed: 1
 data_folder: !PLACEHOLDER
 output_folder: results/enhancement
 
-# The recogniser that the losses never see. null leaves it out.
+# A second recogniser, which the losses are not for. null leaves it out.
 other_recogniser: null
 
 quick: False

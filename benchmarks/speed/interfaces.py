@@ -15,6 +15,7 @@ import speechbrain_asrperf as asrperf
 from benchmarks import corpus, tasks
 from benchmarks.speed import inputs, timing
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, read_audio, resample
+from speechbrain_asrperf.estimation.rows import read_rows
 
 OUT = inputs.FOLDER / "out"
 
@@ -63,9 +64,9 @@ def jobs() -> list[tuple[str, str, dict]]:
             ("tune_lm", language, {"lms": [lm], "text": text, "out": OUT / "tuned.arpa"}),
             ("grow_vocab", language, {"lm": lm, "text": text}),
         ]
-    for model, count in (("whisper", 29), ("pocketsphinx", 369)):
-        rows = [corpus.RESULTS / model / "rows-fit.csv"]
-        found.append(("calibrate", f"{count} rows", {"rows": rows, "out": OUT / "fit.json"}))
+    for model in ("whisper", "pocketsphinx"):
+        size = f"{len(read_rows(rows := corpus.RESULTS / model / 'rows-fit.csv'))} rows"
+        found.append(("calibrate", size, {"rows": [rows], "out": OUT / "fit.json"}))
     return sorted(found, key=lambda job: job[0])
 
 

@@ -120,13 +120,12 @@ def confusions(
         )
     accepts = [] if against is None else _false_accepts(hearing, listener, against, top)
     vocabulary, smoothing = listener.vocabulary(hearing.clean), hearing.smoothing(task)
-    results = {
-        condition: confusability(
-            sounds.to(listener.device), task, spoken, hearing.scale, smoothing, top, shared=True
+    results = {}
+    for condition, sounds in hearing.by_condition.items():
+        spoken, model = as_spoken(listener, sounds), sounds.to(listener.device)
+        results[condition] = confusability(
+            model, task, spoken, hearing.scale, smoothing, top, shared=True
         )
-        for condition, sounds in hearing.by_condition.items()
-        for spoken in [as_spoken(listener, sounds)]
-    }
     worst = max(results.values(), key=lambda result: result.sawer)
     pairs = _collisions(results, vocabulary, top)
     chances = [x.probability for x in pairs[:1]]
