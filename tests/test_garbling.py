@@ -68,7 +68,9 @@ def test_other_forms_of_the_same_audio_agree(clean):
 
 def test_padding_changes_no_frame():
     generator = torch.manual_seed(0)
-    pictures = [torch.randn(frames, 3, 25, generator=generator) for frames in (*range(1, 10), 70)]
+    pictures = [
+        torch.randn(frames, 3, 25, generator=generator) for frames in (1, 2, 3, 4, 5, 127, 128, 200)
+    ]
     valid = pad_sequence([torch.ones(len(x), dtype=torch.bool) for x in pictures], True)
 
     together = garbling.log_odds(pad_sequence(pictures, True, 9.0).movedim(1, 3), valid)

@@ -17,7 +17,8 @@ from speechbrain_asrperf.files import DATA
 GARBLED = ("garbled_sphinx", "garbled_wav2vec2", "garbled_whisper")
 """The percentage of the speech in which each teacher would lose a word."""
 WEIGHTS = DATA / "garbling.npz"
-STRIDE = 4
+_STRIDE = 4
+_BLOCK = 128  # Of frames. oneDNN compiles and keeps a plan for each length, so those must be few.
 _BANDS, _COEFFICIENTS = 25, 13
 _WIDTH, _DILATIONS = 32, (1, 2, 4)
 SHAPES = {
@@ -59,14 +60,14 @@ def log_odds(
     """
     weights = weights or {name: torch.from_numpy(a).to(x) for name, a in _shipped().items()}
     frames = x.shape[-1]
-    x, inside = (pad(y, (0, -frames % STRIDE)) for y in (x, valid[:, None].to(x)))
+    x, inside = (pad(y, (0, -frames % _BLOCK)) for y in (x, valid[:, None].to(x)))
 
     def layer(name: str) -> tuple[torch.Tensor, torch.Tensor]:
         return weights[name], weights[f"{name}_bias"]
 
     x = conv2d(x * inside[:, None], *layer("fine"), (1, 2), (1, 2)).relu()
     x = conv2d(x * inside[:, None, :, ::2], *layer("coarse"), 2, (0, 1)).relu()
-    x, inside = conv1d(x.flatten(1, 2), *layer("bands")), inside[..., ::STRIDE]
+    x, inside = conv1d(x.flatten(1, 2), *layer("bands")), inside[..., ::_STRIDE]
     for dilation in _DILATIONS:
         x = x + conv1d(x.relu() * inside, *layer(f"context{dilation}"), 1, dilation, dilation)
-    return conv1d(x.relu(), *layer("odds")).repeat_interleave(STRIDE, -1)[..., :frames]
+    return conv1d(x.relu(), *layer("odds")).repeat_interleave(_STRIDE, -1)[..., :frames]
