@@ -25,6 +25,7 @@ SEEDS = {"pocketsphinx": range(2000, 2300), "wav2vec2": range(1000, 1240), "whis
 """In the order of the network's outputs."""
 _SETS = "librispeech_test_clean", "librispeech_test_other", "cmu_arctic"
 _LONGEST = 12 * SAMPLE_RATE
+_MFCC = Mfcc()
 
 
 @cache
@@ -47,7 +48,7 @@ def lesson(seed: int, teacher: teachers.Teacher) -> list[dict]:
             continue
         clean = damage.coloured(scipy.signal.resample_poly(wave, stretch, 20), 2).astype(np.float32)
         pair = torch.from_numpy(np.stack([x * 0.05 / x.std() for x in (clean, damage(clean))]))
-        log_mel = (Mfcc().mel_power(pair) + 1e-14).log().half()
+        log_mel = (_MFCC.mel_power(pair) + 1e-14).log().half()
         frames = torch.tensor([span[1:] for span in spans]) * stretch // 20
         parts.append({"utterance": int(number), "log_mel": log_mel, "frames": frames})
         room, heard, texts = room - len(clean), [*heard, pair[1]], [*texts, [x[0] for x in spans]]

@@ -237,7 +237,7 @@ def _validated(
     estimator: AccuracyEstimator, name: str, form: Form, rows: list[Row], built_in: bool
 ) -> AccuracyEstimator:
     held_out = cross_validate(form, rows, built_in)
-    errors = np.abs(held_out - truths(rows))
+    errors = held_out - truths(rows)
     inputs = [row.inputs(built_in) for row in rows]
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
     estimator.held_out = list(zip(truths(rows).tolist(), held_out.tolist(), strict=True))
