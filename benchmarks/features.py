@@ -20,8 +20,10 @@ from benchmarks import corpus, grid, recognisers, tasks, truth
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import detect_speech, frame_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.distortion.cepstral import COSTLY
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.features import SAWER_SCALES, Listener
+from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.probe import Probe
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.setup import idle_listener
@@ -53,7 +55,8 @@ def aligned(model: str, source: Source) -> Probe | None:
 @lru_cache(maxsize=32)
 def heard(model: str, source: Source, condition: Condition):
     probe = aligned(model, source)
-    return idle(model).hear(trial(source, condition), probe, {}, posteriors=bool(probe))
+    wanted = COSTLY + (POSTERIOR_MEASURES if probe else ())
+    return idle(model).hear(trial(source, condition), probe, {}, wanted)
 
 
 @cache
@@ -88,7 +91,7 @@ def mean(features: list[dict[str, float]]) -> dict[str, float]:
 def features_of(point: grid.Point) -> dict[str, float]:
     model, condition = point.model, point.condition
     at_task = listeners(replace(point, condition=Condition()))
-    features = mean([listener.task_features() for listener in at_task])
+    features = mean([listener.task_features(SAWER_SCALES) for listener in at_task])
     features = {name: x for name, x in features.items() if name not in RANKING}
     own = point.side, tasks.family_of(point.task)
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"

@@ -1,5 +1,6 @@
 """The language models that are compared. Each side has its own texts and its own settings."""
 
+import random
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from recipes.corpus import build_model, commonest
 from speechbrain_asrperf.audio.manifest import Recording
 
 SHARED_SIZE = 7000
+DRAWN = 24
 PRUNED = "-pft=0,3,5,5"
 UNPRUNED = "-ps=no"
 
@@ -74,6 +76,27 @@ DESIGNS = {
         "leaked-10k": Design("leaked", 2, 2, "-lm=sb", 10_000),
     },
 }
+
+
+def drawn(side: str) -> dict[str, Design]:
+    """Return more designs, with settings drawn at random. Every third has its own vocabulary."""
+    draw, designs = random.Random(side), {}
+    domains = sorted({design.domain for design in DESIGNS[side].values()} - {"leaked"})
+    for number in range(DRAWN):
+        method = draw.choice(["wb", "wb -bo=yes", "ikn", "sb", "sb -beta=0.3"])
+        method = "wb" if (side, number) == ("test", 2) else method  # Kneser-Ney fails on its text.
+        designs[f"drawn-{number}"] = Design(
+            draw.choice([*domains, "all", "novels"]),
+            draw.choice([1, 1, 2, 4, 8, 16]),
+            draw.choice([2, 3, 3, 4]),
+            f"-lm={method} {draw.choice(['', UNPRUNED, PRUNED])}".strip(),
+            None if number % 3 else 100 * round(20 * 12 ** draw.random()),
+        )
+    return designs
+
+
+for each_side in corpus.SIDES:
+    DESIGNS[each_side] |= drawn(each_side)
 
 
 def speech(side: str) -> list[Recording]:

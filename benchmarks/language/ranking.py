@@ -8,6 +8,7 @@
 import itertools
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from benchmarks import corpus, grid, recognisers, tasks
 from benchmarks.language import models, truth
 from benchmarks.truth import read_truth
 from speechbrain_asrperf import perplexity, rank_lms
+from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, Calibration
 from speechbrain_asrperf.estimation.fitting import Form, estimates, fit_form
@@ -27,6 +29,7 @@ def decoded(recogniser: str, side: str, condition=truth.CLEAN) -> list[dict]:
     return [row for row in rows if (row["side"], row["condition"]) == (side, str(condition))]
 
 
+@cache
 def calibration_rows(recogniser: str, side: str) -> list[Row]:
     """Return a side's clean rows. Fitting adds the small domains that the grid decoded."""
     idle = setup.idle_listener(recognisers.recogniser(recogniser), {})
@@ -42,7 +45,8 @@ def calibration_rows(recogniser: str, side: str) -> list[Row]:
             truths[name] = listener, float(row["accuracy"]), row["words"]
     rows, clean = [], {"cd_nonspeech": 0.0, "narrowband": 0.0}
     for name, (listener, accuracy, words) in truths.items():
-        features = {k: round(x, 4) for k, x in (listener.task_features(["sawer"]) | clean).items()}
+        features = listener.task_features(["sawer", SENTENCE_ERRORS]) | clean
+        features = {name: round(x, 4) for name, x in features.items()}
         error = round(np.sqrt(accuracy * (100 - accuracy) / int(words)), 2)
         labels = idle.recogniser.name, name, True, truth.CLEAN
         rows.append(Row(*labels, accuracy, error, int(words), features))
@@ -79,8 +83,10 @@ def regression(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     return new @ np.linalg.lstsq(x, y)[0]
 
 
-def judge(recogniser: str, condition) -> list[dict]:
+def judge(recogniser: str, condition, drawn: bool = False) -> list[dict]:
+    """Judge the test side's `drawn` models, or else its designed ones."""
     rows, fitting = decoded(recogniser, "test", condition), decoded(recogniser, "fit")
+    rows = [row for row in rows if row["model"].startswith("drawn") == drawn]
     paths, options = [str(models.model("test", row["model"])) for row in rows], {}
     if condition.noise:
         options = {"noise": corpus.noise(condition.noise, "probe"), "snr": condition.snr}
@@ -99,7 +105,8 @@ def judge(recogniser: str, condition) -> list[dict]:
     methods["SAWER"] = [model.sawer for model in ours], None, None
     predicted, left_out = np.array([model.word_error_rate for model in ours]), None
     if not condition.noise:
-        own = calibration_rows(recogniser, "test")
+        by_name = {row.task: row for row in calibration_rows(recogniser, "test")}
+        own = [by_name[row["model"]] for row in rows]
         shipped = Calibration.shipped_for(own[0].recogniser).choices(True, False, SAWER_ALONE)[0]
         form = Form(tuple(shipped.measures), falling=True)
         fits = (fit_form(form, [*itertools.compress(own, k)], False) for k in others)
@@ -108,7 +115,7 @@ def judge(recogniser: str, condition) -> list[dict]:
         )
     methods["rank-lms"] = predicted, predicted, left_out
     return [
-        {"condition": str(condition), "models": len(rows), "method": name}
+        {"condition": str(condition), "drawn": int(drawn), "models": len(rows), "method": name}
         | misordered(scores, rows)
         | {"rmse_from_fitting_side": rmse(carried, rows), "rmse_left_out": rmse(left_out, rows)}
         for name, (scores, carried, left_out) in methods.items()
@@ -120,7 +127,8 @@ def main(recogniser: str = recognisers.DEFAULT, side: str = "test") -> None:
     if side == "fit":
         write_rows(folder / "rows-language.csv", calibration_rows(recogniser, side))
         return
-    rows = judge(recogniser, truth.CLEAN) + judge(recogniser, truth.NOISY[recogniser]["test"])
+    sets = (truth.CLEAN, True), (truth.CLEAN, False), (truth.NOISY[recogniser]["test"], False)
+    rows = [row for one in sets for row in judge(recogniser, *one)]
     write_table(folder / "ranking.csv", list(rows[0]), rows)
     print(*rows, sep="\n")
 

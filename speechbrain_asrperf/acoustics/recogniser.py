@@ -79,6 +79,8 @@ class Recogniser:
     early_stop_bonus
         If its search of a list can give up, with nothing or with a phrase's first words: the head
         start, in nats, that makes those as common in rehearsal as they really are.
+    lm_order
+        If its decoder reads no n-grams above some order: that order.
     general_model
         Its own language model for general English.
     """
@@ -93,6 +95,7 @@ class Recogniser:
     searches_lists = False
     takes_cepstra = False
     early_stop_bonus: float | None = None
+    lm_order: int | None = None
     general_model: Path | None = None
 
     @property

@@ -10,6 +10,8 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
+from speechbrain_asrperf.confusability.metrics import error_terms
+from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
 from speechbrain_asrperf.errors import InputError, collecting_notes, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
@@ -36,7 +38,7 @@ class RankedModel(Condition, LexicalMeasures, Result):
         True for a binary model, which is asked about a shortlist of competitors only.
     score, low, high
         What it is ranked by, with a 90% interval over resampled text. That is `word_error_rate`,
-        or else SAWER with a higher floor and a further cost for unknown words.
+        or else the expected errors that it would be predicted from.
     behind_low, behind_high, tied
         The same for its distance behind the best, and whether that may be nothing.
     gain, improvement
@@ -168,6 +170,11 @@ def _judged(
         heard = listener.confusability(sounds, scale, smoothing)
         calibrated = condition == CLEAN and condition in accuracies
         right = (listener.confusability(listener.phone_model) if calibrated else heard).right
+        sample, errors = listener.sentence_errors(
+            *((listener.phone_model,) if calibrated else (sounds, scale))
+        )
+        resampled = resampled_rates(task, error_terms(task, right), listener.seed)
+        resampled |= resampled_rates(sample, {SENTENCE_ERRORS: errors}, listener.seed)
         model = RankedModel(
             **vars(lexical),
             **vars(condition),
@@ -179,7 +186,7 @@ def _judged(
             costly_words=costly_words(task, heard.right),
             warnings=notes,
         )
-        yield _Judged(model, resampled_rates(task, right, listener.seed), accuracies.get(condition))
+        yield _Judged(model, resampled, accuracies.get(condition))
 
 
 def _ranked(
@@ -189,7 +196,9 @@ def _ranked(
     models, resampled, accuracies = zip(*group, strict=True)
     predictor = None if None in accuracies else rates
     scores = (
-        predictor.together(resampled, accuracies) if predictor else [x["score"] for x in resampled]
+        predictor.together(resampled, accuracies)
+        if predictor
+        else [x[SENTENCE_ERRORS] for x in resampled]
     )
     order = sorted(range(len(models)), key=lambda at: (scores[at][0], models[at].sawer))
     ranked = []

@@ -29,26 +29,32 @@ from speechbrain_asrperf.simd import (
 )
 
 
-class _Words(NamedTuple):
+class Words(NamedTuple):
     phones: np.ndarray
     lengths: np.ndarray
     offsets: np.ndarray
     """Minus the cost of deleting, or inserting, the whole word."""
 
 
+def numbered(costs: EditCosts, pronunciations: Pronunciations, each: np.ndarray) -> Words:
+    """Return the words in numbers. `each` phone has that cost of deletion, or of insertion."""
+    phones, lengths = number_phones(costs.topology, pronunciations)
+    inside = np.arange(phones.shape[1]) < lengths[:, None]
+    return Words(phones, lengths, -(each[phones] * inside).sum(1))
+
+
+def pairing_gains(costs: EditCosts) -> np.ndarray:
+    """Return the gain ``(spoken, heard)`` of the recurrence."""
+    return costs.deletion[:, None] + costs.insertion - costs.substitution
+
+
 class EditSolver:
     """Heard words, prepared once for any number of spoken ones."""
 
     def __init__(self, costs: EditCosts, heard: Pronunciations) -> None:
-        self._costs, self._gains = costs, costs.deletion[:, None] + costs.insertion
-        self._gains -= costs.substitution
-        self._heard = self._words(heard, costs.insertion)
+        self._costs, self._gains = costs, pairing_gains(costs)
+        self._heard = numbered(costs, heard, costs.insertion)
         self._trie, self._order = build_trie(*self._heard[:2])
-
-    def _words(self, pronunciations: Pronunciations, costs: np.ndarray) -> _Words:
-        phones, lengths = number_phones(self._costs.topology, pronunciations)
-        inside = np.arange(phones.shape[1]) < lengths[:, None]
-        return _Words(phones, lengths, -(costs[phones] * inside).sum(1))
 
     def __call__(self, spoken: Pronunciations, floor: float = -np.inf) -> torch.Tensor:
         """Return minus the distances ``(spoken, heard)``."""
@@ -63,7 +69,7 @@ class EditSolver:
         return kept
 
     def _run(self, spoken: Pronunciations, out: np.ndarray, kept: np.ndarray) -> None:
-        words = self._words(spoken, self._costs.deletion)
+        words = numbered(self._costs, spoken, self._costs.deletion)
         heard = self._trie, self._order, self._heard.offsets[self._order]
         in_threads(
             lambda share: _solve(self._gains, words, share, *heard, out, kept),
@@ -74,7 +80,7 @@ class EditSolver:
 @compiled
 def _solve(
     gains: np.ndarray,
-    spoken: _Words,
+    spoken: Words,
     groups: np.ndarray,
     heard: Trie,
     columns: np.ndarray,
@@ -117,15 +123,16 @@ def _solve(
                 store(results, 0, score)
                 for lane in range(LANES):
                     if results[lane] > least[lane]:
-                        _replace_least(heaps, lane, kept, group[lane], results[lane], columns[word])
+                        replace_least(heaps, lane, kept, group[lane], results[lane], columns[word])
                         least[lane] = heaps[lane, 0]
         transpose(results, group, out)
 
 
 @compiled
-def _replace_least(
+def replace_least(
     heaps: np.ndarray, heap: int, names: np.ndarray, row: int, value: float, name: int
 ) -> None:
+    """Put `value` in place of the least in a row of `heaps`, and its `name` beside it."""
     at, size = 0, heaps.shape[1]
     while 2 * at + 1 < size:
         child = 2 * at + 1

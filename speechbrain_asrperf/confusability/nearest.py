@@ -10,7 +10,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.confusability.chains import Pronunciations
 from speechbrain_asrperf.confusability.edit import EditSolver
 from speechbrain_asrperf.confusability.pairs import log_xi_of_pairs
-from speechbrain_asrperf.confusability.solver import log_confusability
+from speechbrain_asrperf.confusability.solver import Sounds, log_confusability
 from speechbrain_asrperf.errors import InputError
 
 _CONTEXTS = 48
@@ -25,12 +25,14 @@ class Nearest(NamedTuple):
 
 
 @torch.no_grad()
-def edit_costs_of(model: PhoneModel) -> EditCosts:
+def edit_costs_of(model: Sounds) -> EditCosts:
     """Return the edit costs that follow from the ξ of words of one and two phones.
 
     A substitution costs the fall in log ξ from a phone to the other. An insertion or a deletion
     costs the mean fall from a phone to itself with one more, on either side.
     """
+    if isinstance(model, EditCosts):
+        return model
     model, single = model.to("cpu"), [(phone,) for phone in model.phones]
     alone = log_confusability(model, single, single).clamp(min=-MAX_COST)
     own = alone.diagonal()

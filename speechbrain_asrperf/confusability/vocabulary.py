@@ -28,12 +28,10 @@ class Vocabulary:
     """
 
     def __init__(self, task: Task, lexicon: Lexicon) -> None:
-        self.words = task.model.words
+        self.words, self.lexicon = task.model.words, lexicon
         if task.isolated:
             lexicon.require(self.words)
-        self.variants: list[list[Pronunciation]] = [
-            [] if word in (START, END, UNKNOWN) else lexicon.pronounce(word) for word in self.words
-        ]
+        self.variants = [self.pronounce(word) for word in self.words]
         counts = np.array([len(variants) for variants in self.variants])
         self._silent = torch.from_numpy(np.flatnonzero(counts == 0))
         self._owners = torch.from_numpy(np.repeat(np.arange(len(counts)), (counts - 1).clip(min=0)))
@@ -48,6 +46,10 @@ class Vocabulary:
         tokens = tokens[task.numbers[tokens].argsort(kind="stable")]
         words, firsts = np.unique(task.numbers[tokens], return_index=True)
         self.said = dict(zip(words.tolist(), np.split(tokens, firsts[1:]), strict=True))
+
+    def pronounce(self, word: str) -> list[Pronunciation]:
+        """Return the pronunciations of any token. The marks of a language model have none."""
+        return [] if word in (START, END, UNKNOWN) else self.lexicon.pronounce(word)
 
     def between(self, blank: str) -> "Vocabulary":
         """Return the same words, each with a CTC model's `blank` before and after it."""

@@ -8,6 +8,7 @@ import torch
 
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
@@ -147,7 +148,13 @@ class Calibration:
 
 def method_of(estimator: AccuracyEstimator) -> str:
     """Name the method that an estimator's inputs come from."""
-    if set(estimator.inputs) <= {"sawer", "floored_sawer", "unknown_rate", "score"}:
+    if set(estimator.inputs) <= {
+        "sawer",
+        "floored_sawer",
+        "unknown_rate",
+        "score",
+        SENTENCE_ERRORS,
+    }:
         return SAWER_ALONE
     if any(name.startswith("rehearsed") for name in estimator.inputs):
         return "rehearsal"

@@ -1,4 +1,4 @@
-"""The word error rate of dictation with a language model, from its SAWER."""
+"""The word error rate of dictation with a language model, from the errors that it should make."""
 
 from collections.abc import Mapping, Sequence
 
@@ -59,7 +59,7 @@ class ErrorRates:
     def accuracies(self, listener: Listener) -> dict[Condition, float]:
         """Return a task's accuracy in clean speech, and in each condition if that is known."""
         assert self._clean
-        features = listener.task_features(["sawer"]) | {"narrowband": 0.0}
+        features = listener.task_features(["sawer", *self._clean.inputs]) | {"narrowband": 0.0}
         _note_rough(out_of_range(self._clean, features))
         clean = float(self._clean.predict(features))
         return {condition: share * clean for condition, share in self._shares(listener).items()}
@@ -101,7 +101,8 @@ class ErrorRates:
         trial = self._trials[condition]
         probe = self._idle.probe(trial)
         if condition not in self._heard:
-            self._heard[condition] = self._idle.hear(trial, probe, estimator.settings)
+            heard = self._idle.hear(trial, probe, estimator.settings, estimator.inputs)
+            self._heard[condition] = heard
         seen, frames = self._heard[condition]
         if frames is not None and method_of(estimator) == "rehearsal":
             features = features | listener.rehearsal(probe)(frames)[0]

@@ -1,7 +1,7 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,8 @@ from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in
 from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
+from speechbrain_asrperf.confusability.nearest import edit_costs_of
+from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS, sampled, sentence_errors
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import (
@@ -128,8 +130,19 @@ class Listener:
             self._made[key] = confusability(model, self.task, words, scale, smoothing)
         return self._made[key]
 
-    def task_features(self, wanted: Container[str] = SAWER_SCALES) -> dict[str, float]:
-        """Return the features that no condition changes: SAWERs if `wanted`, and all others."""
+    def sentence_errors(self, model: Sounds, scale: float | None = None) -> tuple[Task, np.ndarray]:
+        """Return a sample of the task's sentences, and the expected errors of its tokens."""
+        assert self.task and self.recogniser
+        scale, order = self.scale if scale is None else scale, self.recogniser.lm_order
+        if (key := (SENTENCE_ERRORS, model, scale)) not in self._made:
+            costs, sample, words = edit_costs_of(model), sampled(self.task), self.vocabulary(model)
+            self._made[key] = sample, sentence_errors(costs, sample, words, scale, order)
+        return self._made[key]
+
+    def task_features(
+        self, wanted: Container[str] = (*SAWER_SCALES, SENTENCE_ERRORS)
+    ) -> dict[str, float]:
+        """Return the features that no condition changes: the costly ones only if `wanted`."""
         features = asdict(self.weights) if self.weights else {}
         if self.task:
             features["smr_perplexity"] = lexical_measures(self.task).smr_perplexity
@@ -139,6 +152,9 @@ class Listener:
         if "sawer" in features and self.task and self.connected:
             terms = error_terms(self.task, self.confusability(self.phone_model).right)
             features |= {name: self.task.share(errors) for name, errors in terms.items()}
+        if SENTENCE_ERRORS in wanted and self.knows_sounds and self.connected:
+            sample, errors = self.sentence_errors(self.phone_model)
+            features[SENTENCE_ERRORS] = sample.share(errors)
         return features
 
     def observe(
@@ -146,7 +162,7 @@ class Listener:
         trial: Trial,
         method: str,
         settings: Mapping[str, Any],
-        wanted: Container[str] = (SEARCHED, *POSTERIOR_MEASURES, *COSTLY),
+        wanted: Collection[str] = (SEARCHED, *POSTERIOR_MEASURES, *COSTLY),
     ) -> Observation:
         """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
@@ -154,9 +170,9 @@ class Listener:
         """
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
-        posteriors = method != "cepstral" and any(name in wanted for name in POSTERIOR_MEASURES)
-        costly = any(name in wanted for name in COSTLY)
-        observation, frames = self.hear(trial, probe, settings, posteriors, costly)
+        if method == "cepstral":
+            wanted = [name for name in wanted if name not in POSTERIOR_MEASURES]
+        observation, frames = self.hear(trial, probe, settings, wanted)
         if rehearsal is None or frames is None:
             return observation
         rehearsed, weakest = rehearsal(frames, wanted)
@@ -167,14 +183,14 @@ class Listener:
         trial: Trial,
         probe: Probe | None,
         settings: Mapping[str, Any] | None,
-        posteriors: bool = False,
-        costly: bool = True,
+        wanted: Container[str] = (),
     ) -> tuple[Observation, Frames | None]:
         """Run through a condition's audio once, for its measures and the probe's frames.
 
-        The measures of the `posteriors` are from the probe's utterances, or without one from all.
-        Without `settings`, no distance is measured.
+        The costly measures must be `wanted`. Those of the posteriors are from the probe's
+        utterances, or without one from all. Without `settings`, no distance is measured.
         """
+        posteriors = any(name in wanted for name in POSTERIOR_MEASURES)
         delays, frames, treble = [], {}, torch.zeros(2)
         sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
@@ -199,7 +215,7 @@ class Listener:
             deque(noted(trial.pairs()), maxlen=0)
         else:
             distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
-            features = pooled_distances(noted(trial.pairs()), distance, costly)
+            features = pooled_distances(noted(trial.pairs()), distance, wanted)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
         joined = probe.joined(frames) if probe else None
         if probe and joined is not None:
@@ -276,9 +292,10 @@ class Listener:
 
 @torch.no_grad()
 def pooled_distances(
-    pairs: Iterable[Pair], distance: CepstralDistance, costly: bool = True
+    pairs: Iterable[Pair], distance: CepstralDistance, wanted: Container[str] = COSTLY
 ) -> dict[str, float]:
-    """Return `DISTANCES`, with or without the `COSTLY` ones, over all frames of pairs."""
+    """Return `DISTANCES` over all frames of pairs: the `COSTLY` ones only if one is `wanted`."""
+    costly = any(name in wanted for name in COSTLY)
     device, total = distance.mfcc.dct.device, torch.zeros((), dtype=torch.float64)
     for batch in _batches(pairs):
         heard, clean = (

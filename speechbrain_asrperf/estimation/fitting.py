@@ -92,8 +92,10 @@ OUR_FORMS = {
 FORMS = OUR_FORMS | ARTICLE_FORMS
 CLEAN_FORMS = [
     [
-        Form(("logit(floored_sawer)", x), falling=True)
-        for x in ("unknown_rate", "log1p(unknown_rate)")
+        Form(("log(sentence_errors)", "sentence_errors"), falling=True),
+        Form(("logit(sentence_errors)",), falling=True),
+        Form(("logit(floored_sawer)", "unknown_rate"), falling=True),
+        Form(("logit(floored_sawer)", "log1p(unknown_rate)"), falling=True),
     ],
     [Form(("log(score)",), falling=True)],
     [Form(("logit(sawer)",), falling=True)],
@@ -135,9 +137,14 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
                 own_form[kind] = form_named(best.notes["form"])
     clean = [row for row in rows if row.connected and row.features.get("cd_nonspeech", 1) < 1e-4]
     for alike in CLEAN_FORMS if estimators else ():
-        usable = _usable(clean, alike[0], built_in=False, chosen=False)
-        if len({row.features["sawer"] for row in usable}) >= LEAST_ROWS:
-            estimators.append(_best([("clean", one, usable) for one in alike], built_in=False))
+        candidates = [
+            ("clean", one, usable)
+            for one in alike
+            for usable in [_usable(clean, one, built_in=False, chosen=False)]
+            if len({row.features["sawer"] for row in usable}) >= LEAST_ROWS
+        ]
+        if candidates:
+            estimators.append(_best(candidates, built_in=False))
             break
     if not estimators:
         raise InputError(

@@ -3,6 +3,7 @@
 import mmap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -32,10 +33,26 @@ class BinaryModel(ABC):
     def after(self, history: Sequence[str], numbers: Iterable[int]) -> np.ndarray:
         """Return the log-probabilities of the numbered words after `history`."""
         known = [self.spellings[self.index[w]] if w in self.index else UNKNOWN for w in history]
-        scores = np.fromiter(self._query(known, [self.spellings[n] for n in numbers]), float)
+        scores = self._query(known, [self.spellings[n] for n in numbers])
+        return self._natural(np.fromiter(scores, float))
+
+    def _natural(self, scores: np.ndarray) -> np.ndarray:
         if not (scores < _MOST_LOG10).all():
             raise InputError(f"{self.path} is damaged: it holds a probability far above 1")
         return (LN_10 * scores).clip(min=LOG_ZERO)
+
+    def score(self, grams: np.ndarray) -> np.ndarray:
+        """Return log p(last word | the words before it) for each row. −1 stands for no word."""
+        order = np.lexsort(grams.T[::-1])
+        histories, words = grams[order, :-1], grams[order, -1].tolist()
+        firsts = np.flatnonzero(np.append(True, np.diff(histories, axis=0).any(1))).tolist()
+        scores: list[float] = []
+        for first, last, history in zip(
+            firsts, [*firsts[1:], None], histories[firsts].tolist(), strict=True
+        ):
+            known = [self.spellings[n] for n in takewhile((0).__le__, history[::-1])]
+            scores += self._query(known[::-1], [self.spellings[n] for n in words[first:last]])
+        return self._natural(np.array(scores))[order.argsort()]
 
     def histories(self, sentences: Sentences) -> list[tuple[str, ...]]:
         """Return the history of each word and each sentence end."""

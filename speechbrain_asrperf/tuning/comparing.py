@@ -1,11 +1,11 @@
 """A language model's expected errors, by word and by resampled text."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from speechbrain_asrperf.confusability.metrics import error_terms
 from speechbrain_asrperf.language.task import Task
 
 RESAMPLES = 1000
@@ -37,8 +37,10 @@ def costly_words(task: Task, right: np.ndarray) -> list[CostlyWord]:
     return [CostlyWord(w, counts[w], errors[w], w not in task.model.index) for w in worst]
 
 
-def resampled_rates(task: Task, right: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-    """Return the `error_terms` in percent: on the text itself, and then on each of `RESAMPLES`.
+def resampled_rates(
+    task: Task, terms: Mapping[str, np.ndarray], seed: int
+) -> dict[str, np.ndarray]:
+    """Return each kind of tokens' errors in percent: on the text, and then on each of `RESAMPLES`.
 
     Sentences are drawn with replacement, or runs of them in a long text. The draws depend on the
     seed and the number of sentences alone, so models are compared on the same ones.
@@ -50,7 +52,7 @@ def resampled_rates(task: Task, right: np.ndarray, seed: int) -> dict[str, np.nd
     draws = np.vstack([np.ones(count), draws])
     return {
         name: 100 * (draws @ np.bincount(part, errors[task.is_word])) / (draws @ np.bincount(part))
-        for name, errors in error_terms(task, right).items()
+        for name, errors in terms.items()
     }
 
 
