@@ -183,7 +183,7 @@ def test_models_of_real_toolkits_mix(tmp_path):
 
 def test_a_tie_reads_as_a_tie(tmp_path):
     model, text = read_arpa(LM), TEXT.read_text().splitlines() * 3
-    nudged = np.array([{"write": 0.3, "right": -0.02}.get(word, 0) for word in model.words])
+    nudged = np.array([{"write": -0.1, "right": 0.1}.get(word, 0) for word in model.words])
     write_arpa(twin := tmp_path / "twin.arpa", Reweighter(model).model(nudged))
 
     best, second, last = rank_lms([UNIGRAM, twin, LM], text).models
