@@ -7,8 +7,10 @@ import kenlm
 import numpy as np
 import pytest
 
-from speechbrain_asrperf import EditCosts, rank_lms
+from speechbrain_asrperf import EditCosts, load_phone_model, rank_lms
+from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.confusability import sentences
+from speechbrain_asrperf.confusability.nearest import edit_costs_of
 from speechbrain_asrperf.confusability.stretches import best_matches
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.language.lexicon import Lexicon
@@ -131,6 +133,40 @@ def test_expected_errors_are_those_of_all_hypotheses(text, space, tmp_path, monk
     np.testing.assert_allclose(errors, [*expected, 0, *expected, 0], atol=1e-4)
 
 
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_only_the_model_tells_homophones_apart_and_only_up_to_the_decoders_order(order):
+    model, oracle, words = read_language_model(LM), kenlm.Model(str(LM)), ["the", "light", "right"]
+    lexicon, task = load_recogniser(None).lexicon(), Task.from_model(model, [words])
+
+    def probability(gram):
+        *_, (last, _, _) = oracle.full_scores(" ".join(gram[-order:]), bos=False, eos=False)
+        return 10**last
+
+    right, write = (
+        probability([*words[:2], x]) * probability([words[1], x, "</s>"])
+        for x in ("right", "write")
+    )
+    costs = edit_costs_of(load_phone_model())
+
+    errors = sentences.sentence_errors(costs, task, Vocabulary(task, lexicon), 5, order)
+
+    assert errors == pytest.approx([0, 0, write / (right + write), 0], abs=1e-4)
+
+
+def test_a_stored_calibration_keeps_its_meaning():
+    """The file is as a release wrote it, and the figure is the one that it gave."""
+    ranking = rank_lms(LM, TEXT, calibration=STORED / "calibration-1-sentences.json")
+
+    assert ranking.models[0].word_error_rate == pytest.approx(11.71, abs=0.02)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-3, 1e3, 1e20])
+def test_any_acoustic_scale_gives_a_number(scale):
+    (model,) = rank_lms(LM, ["the international cat"], acoustic_scale=scale, lm_weight=2).models
+
+    assert 33 < model.score < 1000
+
+
 def test_an_unknown_word_costs_more_than_itself_and_one_without_a_sound_costs_one():
     known, long, mute = (
         rank_lms(LM, [f"the cat sat {word}"], lm_weight=2).models[0].score
@@ -146,11 +182,11 @@ def test_a_binary_model_gives_the_errors_of_its_arpa_file():
     assert binary.word_error_rate == pytest.approx(arpa.word_error_rate, abs=1e-3)
 
 
-def test_a_long_text_is_sampled_throughout_and_an_endless_line_is_cut():
+def test_a_long_text_is_sampled_fairly_and_an_endless_line_is_cut():
     model, most = read_language_model(LM), sentences.MOST_WORDS
-    halves = [["the", "cat"]] * 3 * most + [["stop", "light"]] * 3 * most
+    text = [["the", "cat"], ["turn", "left"]] * most + [["stop", "light"]] * most
 
-    counts = Counter(sentences.sampled(Task.from_model(model, halves)).tokens)
+    counts = Counter(sentences.sampled(Task.from_model(model, text)).tokens)
 
-    assert counts["cat"] == counts["stop"] == most // 4
+    assert [counts[x] for x in ("cat", "turn", "stop")] == pytest.approx([most / 6] * 3, rel=0.1)
     assert sentences.sampled(Task.from_model(model, [["cat"] * 3 * most])).is_word.sum() == most

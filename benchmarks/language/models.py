@@ -10,7 +10,7 @@ from recipes.corpus import build_model, commonest
 from speechbrain_asrperf.audio.manifest import Recording
 
 SHARED_SIZE = 7000
-DRAWN = 24
+DRAWN, DRAWS = "drawn", 24
 PRUNED = "-pft=0,3,5,5"
 UNPRUNED = "-ps=no"
 
@@ -82,10 +82,10 @@ def drawn(side: str) -> dict[str, Design]:
     """Return more designs, with settings drawn at random. Every third has its own vocabulary."""
     draw, designs = random.Random(side), {}
     domains = sorted({design.domain for design in DESIGNS[side].values()} - {"leaked"})
-    for number in range(DRAWN):
+    for number in range(DRAWS):
         method = draw.choice(["wb", "wb -bo=yes", "ikn", "sb", "sb -beta=0.3"])
         method = "wb" if (side, number) == ("test", 2) else method  # Kneser-Ney fails on its text.
-        designs[f"drawn-{number}"] = Design(
+        designs[f"{DRAWN}-{number}"] = Design(
             draw.choice([*domains, "all", "novels"]),
             draw.choice([1, 1, 2, 4, 8, 16]),
             draw.choice([2, 3, 3, 4]),

@@ -86,7 +86,7 @@ def regression(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
 def judge(recogniser: str, condition, drawn: bool = False) -> list[dict]:
     """Judge the test side's `drawn` models, or else its designed ones."""
     rows, fitting = decoded(recogniser, "test", condition), decoded(recogniser, "fit")
-    rows = [row for row in rows if row["model"].startswith("drawn") == drawn]
+    rows = [row for row in rows if row["model"].startswith(models.DRAWN) == drawn]
     paths, options = [str(models.model("test", row["model"])) for row in rows], {}
     if condition.noise:
         options = {"noise": corpus.noise(condition.noise, "probe"), "snr": condition.snr}

@@ -21,7 +21,9 @@ def binary(arpa: Path, *options: str) -> Path:
 
 def main() -> None:
     rows = []
-    for name in (name for name, design in models.DESIGNS["test"].items() if design.order > 1):
+    for name, design in models.DESIGNS["test"].items():
+        if design.order == 1 or name.startswith(models.DRAWN):
+            continue
         lms = [arpa := models.model("test", name), binary(arpa)]
         ranked = rank_lms(lms, models.transcripts("test")).models
         exact, listed = sorted(ranked, key=lambda model: model.approximate)

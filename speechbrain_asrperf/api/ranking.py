@@ -131,7 +131,7 @@ def rank_lms(  # type: ignore[misc]
     if not weights or (len(weights) > 1 and "acoustic_scale" in chosen):
         raise InputError("--lm-weight needs a number, and just one beside --acoustic-scale")
     if len(weights) > 1:
-        note("Compare models at one weight. SAWER grows with the weight, and cannot choose it.")
+        note("Compare models at one weight. The scores grow with it, and cannot choose it.")
     weighted = [setup.weighted(hearing.listener, {"lm_weight": x}) for x in dict.fromkeys(weights)]
     _ = hearing.by_condition  # Now, because its notes belong to no one model.
     built_in = "speech" not in chosen

@@ -40,9 +40,10 @@ class _Arcs(NamedTuple):
 
 
 def sampled(task: Task) -> Task:
-    """Return the task with about `MOST_WORDS` words at most, in sentences taken at even steps."""
+    """Return the task with about `MOST_WORDS` words at most: the same sentences for every model."""
     step = -(-int(task.is_word.sum()) // MOST_WORDS)
-    return Task.from_model(task.model, [words[:MOST_WORDS] for words in task.sentences[::step]])
+    chosen = np.sort(np.random.default_rng(0).permutation(len(task.sentences))[::step])
+    return Task.from_model(task.model, [task.sentences[at][:MOST_WORDS] for at in chosen])
 
 
 def sentence_errors(
@@ -101,7 +102,8 @@ def _lattice(
     others = found.starts, found.stops, words[found.words], -scale * found.costs, found.starts < 0
     arcs = _Arcs(*map(np.concatenate, zip(own, others, strict=True)))
     arcs = arcs.where(np.lexsort((-arcs.scores, ~arcs.own, arcs.words, arcs.stops, arcs.starts)))
-    arcs = arcs.where(np.diff(arcs[:3], prepend=-2).any(0))  # A word's best pronunciation counts.
+    differs = np.diff(arcs[:3], prepend=-2).any(0)
+    arcs = arcs.where(np.flatnonzero(differs))  # A word's best pronunciation counts.
     tokens = np.repeat(np.arange(len(spoken)), np.diff(edges))
     return arcs._replace(scores=arcs.scores + WORD_BONUS), tokens
 
@@ -141,11 +143,9 @@ def _posteriors(sources: np.ndarray, targets: np.ndarray, scores: np.ndarray) ->
     ahead, behind = np.full((2, targets.max() + 1), -1e30)
     ahead[0] = behind[-1] = 0
     for edge in range(len(scores)):
-        ahead[targets[edge]] = np.logaddexp(
-            ahead[targets[edge]], ahead[sources[edge]] + scores[edge]
-        )
+        source, target = sources[edge], targets[edge]
+        ahead[target] = np.logaddexp(ahead[target], ahead[source] + scores[edge])
     for edge in range(len(scores) - 1, -1, -1):
-        behind[sources[edge]] = np.logaddexp(
-            behind[sources[edge]], scores[edge] + behind[targets[edge]]
-        )
+        source, target = sources[edge], targets[edge]
+        behind[source] = np.logaddexp(behind[source], scores[edge] + behind[target])
     return np.exp(ahead[sources] + scores + behind[targets] - ahead[-1])

@@ -65,7 +65,7 @@ def best_matches(
     places, band = np.divmod(names[starts, ranks], _BAND)
     found, lengths = order[places], trie.lengths[places] + band - _SLACK
     spent = priors[found] + credit * lengths - merits[starts, ranks]
-    return Matches(starts, starts + lengths, found, spent)
+    return Matches(starts, starts + lengths, found, spent.clip(min=0))
 
 
 @compiled
