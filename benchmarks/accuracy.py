@@ -49,10 +49,6 @@ def in_group(row: Row, group: str) -> bool:
     return tasks.group_of(row.task) == group or (group == "all" and row.task != "fsdd-10")
 
 
-def kind_of(row: Row) -> tuple[bool, bool]:
-    return row.connected, row.open_vocabulary
-
-
 @dataclass(frozen=True)
 class Bench:
     """One recogniser's rows, and its calibration: the shipped one, if there is one."""
@@ -68,8 +64,8 @@ class Bench:
 
     def estimator(self, method: str, row: Row):
         name, built_in = OURS[method]
-        choices = self.calibration.choices(row.connected, built_in, name, row.open_vocabulary)
-        return next(iter(choices), None)
+        kind = row.open_vocabulary, row.few_words
+        return next(iter(self.calibration.choices(row.connected, built_in, name, *kind)), None)
 
     def predictions(self, method: str) -> list:
         return [
@@ -80,6 +76,11 @@ class Bench:
     def refitted(self, method: str, fit: list[Row], test: list[Row]) -> np.ndarray:
         """Fit a method to each kind of task apart, and estimate `test`. NaN where it cannot."""
         result = np.full(len(test), np.nan)
+
+        def kind_of(row: Row) -> tuple:
+            estimator = self.estimator(method, row) if method in OURS else None
+            return row.connected, row.open_vocabulary, estimator
+
         for kind, example in {kind_of(row): row for row in test}.items():
             form, built_in = BASELINES.get(method), False
             if form is None:

@@ -79,16 +79,16 @@ def _side_points(side: str) -> list[list[Point]]:
     return sorted(([Point(side, n, Condition(*c)) for n, c in g] for g in groups), key=str)
 
 
-def _narrow_points(side: str) -> list[Point]:
+def _narrow_points(side: str, names: list[str]) -> list[Point]:
     draw, noises = random.Random(side), corpus.SPLIT["noises"][side]
     snrs = [0, 5, 10, 15, 20] + [0, 5, 10, 25] * (side == "fit")
-    return [Point(side, name, Condition()) for name in tasks.NARROW] + [
+    return [Point(side, name, Condition()) for name in names] + [
         Point(
             side,
             name,
             Condition(draw.choice(noises), snr, None, draw.choice(FRONT_ENDS[:4] + ["none"] * 3)),
         )
-        for name in tasks.NARROW
+        for name in names
         for snr in snrs
     ]
 
@@ -136,5 +136,6 @@ def points(model: str) -> list[Point]:
         return list(dict.fromkeys(point for group in groups for point in group))
     groups = [group for side in corpus.SIDES for group in _side_points(side)]
     random.Random(0).shuffle(groups)
-    groups += [[point] for side in corpus.SIDES for point in _narrow_points(side)]
+    for names in (tasks.NARROW, tasks.SMALL):
+        groups += [_narrow_points(side, names) for side in corpus.SIDES]
     return list(dict.fromkeys(point for group in groups for point in group))

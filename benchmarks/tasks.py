@@ -17,7 +17,7 @@ from rapidfuzz.distance import Levenshtein
 
 from benchmarks import corpus
 from benchmarks.cutting import cut, word_spans
-from recipes.corpus import spread
+from recipes.corpus import build_model, commonest, spread
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.language.lexicon import ARPABET, Lexicon, read_lexicon
 from speechbrain_asrperf.language.task import Task, read_language_model
@@ -43,6 +43,7 @@ HARD = {
 ISOLATED = ["commands-10", "commands-35", "commands-400", "fsdd-10"]
 GENERAL = "dictation-general"
 NARROW = ["digits-and-letters", "dictation-known"]  # Small domains that their models fit well.
+SMALL = ["digits-trigram", "dictation-small", "dictation-script"]  # Trigrams of few words.
 _read_model = cache(read_language_model)
 
 
@@ -71,7 +72,7 @@ def group_of(name: str) -> str:
         "article": ARTICLE,
         "fsdd": ["fsdd-10"],
         "commands": ISOLATED,
-        "other": [GENERAL, *NARROW],
+        "other": [GENERAL, *NARROW, *SMALL],
     }
     return next((group for group, names in named.items() if name in names), "hard")
 
@@ -203,6 +204,19 @@ def language_model(side: str, name: str) -> Path:
     return corpus.trigram(f"{side}-{name}", lines, 5000 if name == "5k" else 20_000, lexicon())
 
 
+def _small_model(side: str, name: str, said: list[Recording], others: list[Recording]) -> Path:
+    """Return a trigram of the words `said`: from novels, from their own ``script``, or `others`."""
+    if (path := corpus.WORK / "lm" / f"{side}-{name}.arpa").exists():
+        return path
+    script = [recording.text.split() for recording in said]
+    lines = {
+        "script": script,
+        "small": corpus.sentences(corpus.SPLIT["texts"][side][0]),
+        "trigram": [one.text.split() for one in others if one.text.split() not in script],
+    }[name]
+    return build_model(path, lines, commonest(script, 500, lexicon()), "-n=3 -lm=wb -bo=yes -ps=no")
+
+
 def _digit_loop() -> Path:
     path = corpus.WORK / "lm" / "digits.arpa"
     lines = ["-99 <s>", *(f"-1.079181 {word}" for word in (*DIGITS, "</s>"))]
@@ -220,10 +234,14 @@ def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
     recordings, an4_lm = _source(side, family_of(name))[0], corpus.data().folder / "lm" / "an4.lm"
     if detail == "open" or kind == "an4":
         return [Part(_enough(recordings, draw, False), lm=None if detail == "open" else an4_lm)]
-    if name == "digits-and-letters":
+    if kind == "digits" and detail:
         probe = {recording.id for recording in users_speech(side, kind)}
         recordings = [r for r in corpus.speech(side, "an4") if r.id not in probe]
+    if name == "digits-and-letters":
         return [Part(_enough(recordings, draw, False), lm=an4_lm)]
+    if name in SMALL:
+        said = _enough(recordings, draw, False)
+        return [Part(said, lm=_small_model(side, detail, said, recordings))]
     if is_connected(name):
         lm = _digit_loop() if kind == "digits" else language_model(side, detail)
         return [Part(_enough(recordings, draw, isolated=False), lm=lm)]

@@ -11,6 +11,8 @@ from speechbrain_asrperf.audio.manifest import Recording
 
 SHARED_SIZE = 7000
 DRAWN, DRAWS = "drawn", 24
+FRESH = "fresh"
+"""A third side: speech that neither other side decodes, and models that may lack its words."""
 PRUNED = "-pft=0,3,5,5"
 UNPRUNED = "-ps=no"
 
@@ -78,13 +80,13 @@ DESIGNS = {
 }
 
 
-def drawn(side: str) -> dict[str, Design]:
+def drawn(side: str, *like: str) -> dict[str, Design]:
     """Return more designs, with settings drawn at random. Every third has its own vocabulary."""
     draw, designs = random.Random(side), {}
-    domains = sorted({design.domain for design in DESIGNS[side].values()} - {"leaked"})
+    domains = sorted({design.domain for x in like for design in DESIGNS[x].values()} - {"leaked"})
     for number in range(DRAWS):
         method = draw.choice(["wb", "wb -bo=yes", "ikn", "sb", "sb -beta=0.3"])
-        method = "wb" if (side, number) == ("test", 2) else method  # Kneser-Ney fails on its text.
+        method = "wb" if side != "fit" and number == 2 else method  # Kneser-Ney fails on its text.
         designs[f"{DRAWN}-{number}"] = Design(
             draw.choice([*domains, "all", "novels"]),
             draw.choice([1, 1, 2, 4, 8, 16]),
@@ -96,11 +98,15 @@ def drawn(side: str) -> dict[str, Design]:
 
 
 for each_side in corpus.SIDES:
-    DESIGNS[each_side] |= drawn(each_side)
+    DESIGNS[each_side] |= drawn(each_side, each_side)
+DESIGNS[FRESH] = drawn(FRESH, *corpus.SIDES)
 
 
 def speech(side: str) -> list[Recording]:
     """Return what is decoded with every model of a side."""
+    if side == FRESH:
+        sets = "librispeech_test_other", "cmu_arctic"
+        return [recording for each in corpus.SIDES for recording in corpus.speech(each, *sets)]
     return corpus.speech(side, "librispeech_test_clean")
 
 
@@ -109,15 +115,17 @@ def transcripts(side: str) -> list[str]:
 
 
 def text(side: str, domain: str) -> list[list[str]]:
-    names = corpus.SPLIT["texts"][side]
+    texts = corpus.SPLIT["texts"]
+    names = texts["fit"] + texts["test"] if side == FRESH else texts[side]
     chosen = [name for name in names if domain == "all" or name.startswith(domain)]
     return [words for name in chosen for words in corpus.sentences(name)]
 
 
 @cache
 def shared_vocabulary(side: str) -> list[str]:
-    """Return the commonest words, and those that are spoken: a closed vocabulary."""
-    said = [word for line in transcripts(side) for word in line.split() if word in tasks.lexicon()]
+    """Return the commonest words and, except on the fresh side, those that are spoken."""
+    lines = [] if side == FRESH else transcripts(side)
+    said = [word for line in lines for word in line.split() if word in tasks.lexicon()]
     return list(dict.fromkeys(commonest(text(side, "all"), SHARED_SIZE, tasks.lexicon()) + said))
 
 

@@ -33,11 +33,10 @@ IN_NOISE = {"pocketsphinx": 4, "wav2vec2": 16}
 def points(recogniser: str) -> list[tuple[str, str, Condition]]:
     """Return the side, the language model and the condition of every row."""
     designs = models.DESIGNS
-    return [
+    return [(side, name, CLEAN) for side in designs for name in designs[side]] + [
         (side, name, condition)
-        for side in corpus.SIDES
-        for condition, count in ((CLEAN, None), (NOISY[recogniser][side], IN_NOISE[recogniser]))
-        for name in list(designs[side])[:count]
+        for side, condition in NOISY[recogniser].items()
+        for name in list(designs[side])[: IN_NOISE[recogniser]]
     ]
 
 
@@ -122,5 +121,5 @@ def rows(recogniser: str, side: str) -> list[dict]:
 
 
 if __name__ == "__main__":
-    for each_side in corpus.SIDES:
+    for each_side in models.DESIGNS:
         rows(sys.argv[1] if len(sys.argv) > 1 else recognisers.DEFAULT, each_side)

@@ -15,6 +15,7 @@ from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.acoustics.units import Units
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike
+from speechbrain_asrperf.language.dense import DenseTrigram
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 from speechbrain_asrperf.language.task import Task
 
@@ -24,17 +25,19 @@ Transcribed = Iterable[tuple[torch.Tensor, Sequence[str]]]
 """Waveforms, each with its words."""
 SplicedSearch = Callable[[torch.Tensor], np.ndarray]
 """Maps a probe's features to the entry that each spliced word is heard as, or to −1 for none."""
+SentenceSearch = Callable[[torch.Tensor], list[list[int]]]
+"""Maps a probe's features to the words that are heard in each spliced sentence."""
 
 
 class Frames(NamedTuple):
-    """Frames' scores, and the features behind them if a `SplicedSearch` needs those."""
+    """Frames' scores, and the features behind them if a search needs those."""
 
     scores: torch.Tensor
     features: torch.Tensor
 
 
 class Spliced(NamedTuple):
-    """An entry of a list, said with a probe's frames: those of a pause, each phone and a pause."""
+    """An entry or a word, said with a probe's frames: those of a pause, each phone and a pause."""
 
     entry: int
     phones: Pronunciation
@@ -72,8 +75,8 @@ class Recogniser:
         The exponent γ of confusability that suits those weights.
     scores_frames
         Whether `frame_scores` works.
-    searches_lists
-        Whether `list_search` works.
+    searches
+        Whether `list_search` and `sentence_search` work.
     takes_cepstra
         Whether front ends that output cepstra can feed it.
     early_stop_bonus
@@ -92,7 +95,7 @@ class Recogniser:
     weights: Weights
     acoustic_scale = 0.15
     scores_frames = False
-    searches_lists = False
+    searches = False
     takes_cepstra = False
     early_stop_bonus: float | None = None
     lm_order: int | None = None
@@ -140,6 +143,17 @@ class Recogniser:
         `contexts` has, for each frame of the probe, its phone and that one's two neighbours.
         """
         raise self._cannot("search a list")
+
+    def sentence_search(
+        self,
+        lexicon: Lexicon,
+        weights: Weights,
+        trigram: DenseTrigram,
+        spoken: Sequence[Sequence[Spliced]],
+        contexts: np.ndarray,
+    ) -> SentenceSearch:
+        """As `list_search`, for sentences of the words of `trigram`."""
+        raise self._cannot("search sentences")
 
     def decoder(
         self, task: Task | None, lexicon: Lexicon, weights: Weights

@@ -103,11 +103,13 @@ def calibrate(
         note(f"A fit to fewer than {_FEW_ROWS} rows, and its error, are rough. Measure more.")
     picked = dict.fromkeys(
         (
-            calibration.choices(row.connected, False, None, row.open_vocabulary)
-            + calibration.choices(row.connected, False, "posterior", row.open_vocabulary)
+            calibration.choices(connected, False, None, *kind)
+            + calibration.choices(connected, False, "posterior", *kind)
             + list(calibration.estimators)
         )[0]
-        for row in {(row.connected, row.open_vocabulary): row for row in measured}.values()
+        for connected, *kind in dict.fromkeys(
+            (row.connected, row.open_vocabulary, row.few_words) for row in measured
+        )
     )
     points = [Point(_kind(one.notes), *pair) for one in picked for pair in one.held_out]
     rmse = math.sqrt(fmean((point.accuracy - point.estimate) ** 2 for point in points))
@@ -118,4 +120,6 @@ def calibrate(
 def _kind(notes: dict[str, Any]) -> str:
     if notes["open_vocabulary"]:
         return "open vocabulary"
+    if notes["few_words"]:
+        return "sentences of few words"
     return "sentences" if notes["connected"] else "word lists"

@@ -13,6 +13,7 @@ from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
+from speechbrain_asrperf.estimation.rehearsal import SEARCHES
 from speechbrain_asrperf.files import DATA, PathLike
 
 METHODS = ("rehearsal", "cepstral", "posterior")
@@ -62,7 +63,7 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
 def _within(name: str, value: float, least: float, most: float) -> bool:
     # Longer words, and tasks still easier than a nearly perfect one, change an estimate little.
     if name in ("rehearsed_brevity", "unknown_rate") or (
-        name in ("rehearsed_sawer", "rehearsed_search_errors") and least <= _NEARLY_PERFECT
+        name in ("rehearsed_sawer", *SEARCHES) and least <= _NEARLY_PERFECT
     ):
         least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
@@ -118,7 +119,12 @@ class Calibration:
         storage.write(path, self.recogniser, self.estimators[0].settings, entries)
 
     def choices(
-        self, connected: bool, built_in: bool, method: str | None, open_vocabulary: bool = False
+        self,
+        connected: bool,
+        built_in: bool,
+        method: str | None,
+        open_vocabulary: bool = False,
+        few_words: bool = False,
     ) -> list[AccuracyEstimator]:
         """Return the estimators that suit a kind of task and of speech, the most accurate first.
 
@@ -140,6 +146,7 @@ class Calibration:
             suited,
             key=lambda one: (
                 one.notes.get("open_vocabulary", open_vocabulary) != open_vocabulary,
+                one.notes.get("few_words", few_words) != few_words,
                 other_speech(one),
                 one.notes.get("rmse", 0),
             ),

@@ -105,7 +105,7 @@ class ErrorRates:
             self._heard[condition] = heard
         seen, frames = self._heard[condition]
         if frames is not None and method_of(estimator) == "rehearsal":
-            features = features | listener.rehearsal(probe)(frames)[0]
+            features = features | listener.rehearsal(probe)(frames, estimator.inputs)[0]
         prediction = predict(estimator, features | seen.features)
         _note_rough(prediction.outside)
         return prediction.accuracy

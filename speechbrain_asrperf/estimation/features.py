@@ -35,7 +35,14 @@ from speechbrain_asrperf.estimation.posteriors import (
     posterior_sums,
 )
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
-from speechbrain_asrperf.estimation.rehearsal import SEARCHED, EarlyStops, Rehearsal, WeakEntry
+from speechbrain_asrperf.estimation.rehearsal import (
+    SEARCHED,
+    SEARCHES,
+    EarlyStops,
+    Rehearsal,
+    WeakEntry,
+)
+from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTENCES_SEARCHED
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
@@ -86,6 +93,11 @@ class Listener:
         return not (self.task and self.task.isolated)
 
     @property
+    def few_words(self) -> bool:
+        """Whether the task is sentences of a small vocabulary."""
+        return bool(self.connected and self.task and len(self.task.model.words) <= MOST_WORDS)
+
+    @property
     def knows_sounds(self) -> bool:
         """Whether there is a task, and a phone model that needs nothing more from the user."""
         return bool(self.task and self.recogniser and self.recogniser.has_phone_model)
@@ -95,9 +107,11 @@ class Listener:
         return bool(self.recogniser and self.recogniser.scores_frames)
 
     @property
-    def searches(self) -> bool:
-        """Whether rehearsal can follow the decoder's own search."""
-        return bool(self.recogniser and self.recogniser.searches_lists) and not self.connected
+    def searched(self) -> str | None:
+        """The feature that rehearsal gets by following the decoder's own search, if it can."""
+        if not (self.recogniser and self.recogniser.searches):
+            return None
+        return SENTENCES_SEARCHED if self.few_words else None if self.connected else SEARCHED
 
     @property
     def scale(self) -> float:
@@ -162,7 +176,7 @@ class Listener:
         trial: Trial,
         method: str,
         settings: Mapping[str, Any],
-        wanted: Collection[str] = (SEARCHED, *POSTERIOR_MEASURES, *COSTLY),
+        wanted: Collection[str] = (*SEARCHES, *POSTERIOR_MEASURES, *COSTLY),
     ) -> Observation:
         """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
@@ -240,6 +254,7 @@ class Listener:
                 pauses = probe.splicer.pause_states
                 stops = EarlyStops(self.task.model.words, self.lexicon, model, pauses, bonus)
             search = partial(self.recogniser.list_search, self.task, self.lexicon, self.weights)
+            sentences = partial(self.recogniser.sentence_search, self.lexicon, self.weights)
             self._rehearsals[probe] = Rehearsal(
                 probe,
                 model,
@@ -248,7 +263,8 @@ class Listener:
                 scale,
                 self.seed,
                 stops,
-                search if self.searches else None,
+                search if self.searched == SEARCHED else None,
+                sentences if self.searched == SENTENCES_SEARCHED else None,
             )
         return self._rehearsals[probe]
 

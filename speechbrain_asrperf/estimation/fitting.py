@@ -1,6 +1,7 @@
 """Fitting a calibration to measured rows, and cross-validating it."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from speechbrain_asrperf.progress import progress
 
 LEAST_ROWS = 4
 _ROWS_A_CONSTANT = 2
+_LEAST_APART = 10
 _COVERAGE = 0.9
 _FOLDS = 4
 
@@ -44,6 +46,7 @@ _DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(d
 _REHEARSED = "logit(rehearsed_sawer)"
 _CORRECTED = (_REHEARSED, "sqrt(delta_nonspeech)", "rehearsed_pause_margin")
 _SEARCHED = "logit(rehearsed_search_errors)"
+_SENTENCES = "logit(rehearsed_sentence_errors)"
 _UNITS = "logit(rehearsed_unit_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
 _MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
@@ -78,6 +81,8 @@ OUR_FORMS = {
     "rehearsal-lengths": Form((*_CORRECTED, "rehearsed_brevity")),
     "search": Form((_SEARCHED,), falling=True),
     "search-corrected": Form((_SEARCHED, *_CORRECTED, "rehearsed_brevity")),
+    "sentences": Form((_SENTENCES,), falling=True),
+    "sentences-pauses": Form((_SENTENCES, "rehearsed_pause_loss"), falling=True),
     "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
     "phones-modulation": Form(("log(rehearsed_phone_loss)", _MODULATION[0]), falling=True),
     "phones-distance": Form(("log(rehearsed_phone_loss)", "sqrt(envelope)"), falling=True),
@@ -118,18 +123,22 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
         names = sorted({row.recogniser for row in rows})
         raise InputError(f"the rows are from several recognisers: {listing(names)}. Keep one.")
     estimators = []
-    own_form: dict[tuple[bool, bool], dict[str, Form]] = {}
-    kinds = sorted({(row.connected, row.open_vocabulary) for row in rows})
+    own_form: dict[tuple[bool, ...], dict[str, Form]] = {}
+    sizes = [row.few_words for row in rows if row.connected and not row.open_vocabulary]
+    apart = form is None and min(sizes.count(True), sizes.count(False)) >= _LEAST_APART
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.connected, row.open_vocabulary, apart and row.few_words].append(row)
+    kinds = sorted(groups)
     uses = [*itertools.product((False, True), ("cepstral", "rehearsal")), (False, "posterior")]
     for kind, (built_in, method) in progress(list(itertools.product(kinds, uses)), "Fitting"):
-        group = [row for row in rows if (row.connected, row.open_vocabulary) == kind]
         # Real and synthetic speech give like distances, so a second choice would only add luck.
         tried = own_form.get(kind, forms) if method == "cepstral" else forms
         candidates = [
             (name, candidate, usable)
             for name, candidate in tried.items()
             if method_of(candidate.estimator()) == method
-            and (usable := _usable(group, candidate, built_in, chosen=form is not None))
+            and (usable := _usable(groups[kind], candidate, built_in, chosen=form is not None))
         ]
         if candidates:
             estimators.append(best := _best(candidates, built_in))
@@ -252,6 +261,7 @@ def _validated(
         "form": name,
         "connected": rows[0].connected,
         "open_vocabulary": rows[0].open_vocabulary,
+        "few_words": all(row.few_words for row in rows),
         "built_in": built_in,
         "rows": len(rows),
         "rmse": float(np.sqrt((errors**2).mean())),

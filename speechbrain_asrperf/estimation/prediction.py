@@ -6,7 +6,7 @@ from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
-from speechbrain_asrperf.estimation.rehearsal import SEARCHED
+from speechbrain_asrperf.estimation.rehearsal import SEARCHES
 from speechbrain_asrperf.estimation.setup import HOW_TO_CALIBRATE
 
 
@@ -23,8 +23,10 @@ def choose_estimator(
     kind = "sentences" if listener.connected else "word lists"
     reason = f"it has no {f'{method} ' if method else ''}fit for {kind}. {HOW_TO_CALIBRATE}"
     open_vocabulary = listener.task is None
-    unrehearsable = ["rehearsed_sawer"] * open_vocabulary + [SEARCHED] * (not listener.searches)
-    for estimator in calibration.choices(listener.connected, built_in, method, open_vocabulary):
+    unrehearsable = ["rehearsed_sawer"] * open_vocabulary
+    unrehearsable += [name for name in SEARCHES if name != listener.searched]
+    size = open_vocabulary, listener.few_words
+    for estimator in calibration.choices(listener.connected, built_in, method, *size):
         features = listener.task_features(estimator.inputs)
         heard = (*DISTANCES, *POSTERIOR_MEASURES)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]

@@ -20,10 +20,16 @@ from speechbrain_asrperf.confusability.frames import FrameScorer
 from speechbrain_asrperf.confusability.metrics import CELLS_AT_ONCE, smoothing_for
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
+from speechbrain_asrperf.estimation.sentence_rehearsal import (
+    SENTENCES_SEARCHED,
+    PrepareSearch,
+    SentenceRehearsal,
+)
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import Task
 
 SEARCHED = "rehearsed_search_errors"
+SEARCHES = (SEARCHED, SENTENCES_SEARCHED)
 _DRAWS = (512, 1024)  # For the largest vocabularies, and for small ones.
 _PAIRS_SEARCHED, _LEAST_SEARCHED = 5e6, 128
 _LEAST_COVERED = 0.5
@@ -88,8 +94,8 @@ class Rehearsal:
 
     Parameters
     ----------
-    search
-        Prepares the recogniser's own search, which gives a second opinion.
+    search, sentence_search
+        Prepare the recogniser's own search, which gives a second opinion.
     """
 
     def __init__(
@@ -102,6 +108,7 @@ class Rehearsal:
         seed: int,
         stops: EarlyStops | None = None,
         search: Callable[[Sequence[Spliced], np.ndarray], SplicedSearch] | None = None,
+        sentence_search: PrepareSearch | None = None,
     ) -> None:
         self._vocabulary, self._scale, self._stops = vocabulary, scale, stops
         generator, splicer = np.random.default_rng(seed), probe.splicer
@@ -128,6 +135,8 @@ class Rehearsal:
         searched = spoken[:: min(stride, draws // _LEAST_SEARCHED)]
         self._searched = np.array([word.entry for word in searched])
         self._search = cache(partial(search, searched, splicer.contexts)) if search else None
+        sentences = partial(SentenceRehearsal, splicer, task, vocabulary, ways, seed)
+        self._sentences = cache(partial(sentences, sentence_search)) if sentence_search else None
         # The mean inverse length. Real short words are harder than spliced ones.
         self._brevity = float(np.mean([1 / len(ways[word][0]) for word in self._words]))
         self._competition = Competition(task, smoothing_for(task))
@@ -135,11 +144,11 @@ class Rehearsal:
         self._scorer = FrameScorer(model, vocabulary.heard, pauses)
 
     def __call__(
-        self, frames: Frames, wanted: Container[str] = (SEARCHED,)
+        self, frames: Frames, wanted: Container[str] = SEARCHES
     ) -> tuple[dict[str, float], list[WeakEntry]]:
         """Return the features of a condition, and its weakest words, from `Probe.joined` frames.
 
-        The search runs only if its feature is `wanted`.
+        A search runs only if its feature is `wanted`.
         """
         right, rivals, chances = self._recognise(frames.scores)
         features = {
@@ -149,6 +158,9 @@ class Rehearsal:
         if self._search and SEARCHED in wanted:
             found = self._search()(frames.features) == self._searched
             features[SEARCHED] = float(100 * (1 - self._known_share * found.mean()))
+        if self._sentences and SENTENCES_SEARCHED in wanted:
+            accuracy = self._sentences()(frames.features)
+            features[SENTENCES_SEARCHED] = float(100 * (1 - self._known_share * accuracy))
         return features, self._weakest(right, rivals, chances)
 
     def _recognise(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

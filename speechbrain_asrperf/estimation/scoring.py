@@ -19,7 +19,7 @@ class Score:
     words: int
 
 
-def count_errors(said: Sequence[str], heard: Sequence[str], isolated: bool) -> tuple[int, int]:
+def count_errors(said: Sequence, heard: Sequence, isolated: bool) -> tuple[int, int]:
     """Return the errors and the words of an utterance. An entry of a list counts as one word."""
     if isolated:
         return int(list(said) != list(heard)), 1

@@ -16,20 +16,23 @@ from speechbrain_asrperf.acoustics.recogniser import (
     Decode,
     Frames,
     Recogniser,
+    SentenceSearch,
     Spliced,
     SplicedSearch,
     Transcribed,
     Weights,
 )
 from speechbrain_asrperf.acoustics.sphinx import decoding
-from speechbrain_asrperf.acoustics.sphinx.list_search import ListSearch
 from speechbrain_asrperf.acoustics.sphinx.mixtures import Mixtures, dynamic_features
 from speechbrain_asrperf.acoustics.sphinx.parameters import read_parameters
+from speechbrain_asrperf.acoustics.sphinx.searches import ListSearch, LoopSearch
+from speechbrain_asrperf.acoustics.sphinx.spliced import SplicedScores
 from speechbrain_asrperf.acoustics.units import Units
 from speechbrain_asrperf.audio.io import to_pcm
 from speechbrain_asrperf.audio.sphinx_cepstra import SphinxCepstra
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import fingerprint
+from speechbrain_asrperf.language.dense import DenseTrigram
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation, read_lexicon
 from speechbrain_asrperf.language.task import Task, general_english
 
@@ -66,7 +69,7 @@ class SphinxRecogniser(Recogniser):
         self.units = Units(phones, "phones", entries=entries)
         self.english = self.units.look_english
         self.scores_frames = self._cepstra.feature_type == "1s_c_d_dd"
-        self.searches_lists = ListSearch.suits(self._parameters)
+        self.searches = SplicedScores.suit(self._parameters)
 
     @cached_property
     def _mixtures(self) -> Mixtures:
@@ -122,6 +125,16 @@ class SphinxRecogniser(Recogniser):
         contexts: np.ndarray,
     ) -> SplicedSearch:
         return ListSearch(self._parameters, task, lexicon, weights, spoken, contexts)
+
+    def sentence_search(
+        self,
+        lexicon: Lexicon,
+        weights: Weights,
+        trigram: DenseTrigram,
+        spoken: Sequence[Sequence[Spliced]],
+        contexts: np.ndarray,
+    ) -> SentenceSearch:
+        return LoopSearch(self._parameters, lexicon, weights, trigram, spoken, contexts)
 
     @contextmanager
     def decoder(self, task: Task | None, lexicon: Lexicon, weights: Weights) -> Iterator[Decode]:

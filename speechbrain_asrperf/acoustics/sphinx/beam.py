@@ -32,9 +32,9 @@ from speechbrain_asrperf.simd import (
 
 START, FINISH = range(2)
 NO_ENTRY = -1
-_CLOCK = 4096  # Frames. With scores inside the beam, a path then fits a float32 exactly.
-_NEVER = np.float32(-1e30)
-_BEAM, _WORD_BEAM = (np.float32(round(-math.log(beam) / SCORE_UNIT)) for beam in (1e-48, 7e-29))
+CLOCK = 4096  # Frames. With scores inside the beam, a path then fits a float32 exactly.
+NEVER = np.float32(-1e30)
+_BEAM, WORD_BEAM = (np.float32(round(-math.log(beam) / SCORE_UNIT)) for beam in (1e-48, 7e-29))
 
 
 class Network(NamedTuple):
@@ -85,7 +85,7 @@ def quantise(scores: np.ndarray, stay: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled
-def _load_frame(
+def load_frame(
     scores: np.ndarray, spoken: Utterances, group: np.ndarray, now: int, table: np.ndarray
 ) -> None:
     """Put the scores of each utterance's frame `now` into its lane."""
@@ -101,11 +101,17 @@ def _load_frame(
 
 
 @compiled
-def _step(network: Network, table: np.ndarray, paths: np.ndarray, best: np.ndarray) -> None:
+def step(
+    phones: np.ndarray,
+    steps: np.ndarray,
+    beam: np.float32,
+    table: np.ndarray,
+    paths: np.ndarray,
+    best: np.ndarray,
+) -> None:
     """Take all paths through a frame. `best` holds the whole part of the best one."""
-    phones, steps, never = network.phones, network.steps, splat(_NEVER)
-    shift = load(best, 0)
-    least, top = shift - splat(_BEAM), never
+    shift, never = load(best, 0), splat(NEVER)
+    least, top = shift - splat(beam), never
     for at in range(len(phones)):
         node, parent = 3 * phones[at, 0], 3 * phones[at, 1]
         first, second, third = load(paths, node), load(paths, node + 1), load(paths, node + 2)
@@ -121,7 +127,7 @@ def _step(network: Network, table: np.ndarray, paths: np.ndarray, best: np.ndarr
         top = maximum(top, maximum(maximum(first, second), third))
     store(best, 0, top)
     for lane in range(LANES):
-        best[lane] = max(np.floor(best[lane]), -_CLOCK)
+        best[lane] = max(np.floor(best[lane]), -CLOCK)
 
 
 @compiled
@@ -129,11 +135,11 @@ def _take_exits(
     network: Network, paths: np.ndarray, best: np.ndarray, taken: np.ndarray, takers: np.ndarray
 ) -> None:
     """Find the best path through each exit, and the end that it comes from: −1 if there is none."""
-    ends, leaving, least = network.ends, network.leaving, load(best, 0) - splat(_WORD_BEAM)
+    ends, leaving, least = network.ends, network.leaving, load(best, 0) - splat(WORD_BEAM)
     for number, junction in enumerate(network.junctions):
         store(taken, number, least)
         store(takers, number, splat(np.float32(-1)))
-        store(paths, 3 * junction + 2, splat(_NEVER))
+        store(paths, 3 * junction + 2, splat(NEVER))
     for end in range(len(ends)):
         path, number = load(paths, 3 * ends[end, 0] + 2) + splat(leaving[end]), ends[end, 1]
         rival = load(taken, number)
@@ -168,7 +174,7 @@ def _leave(
 ) -> None:
     """Lead the paths that took an exit on to its junction, and note them for the last pass."""
     totals, peaks, peaks_began, before_pause, highest, heard, finished = seen
-    entries, rescored, following = network.entries, network.rescored, (now + 1) % _CLOCK
+    entries, rescored, following = network.entries, network.rescored, (now + 1) % CLOCK
     for number, junction in enumerate(network.junctions):
         if not any_greater(load(takers, number), splat(np.float32(-1))):
             continue
@@ -177,11 +183,11 @@ def _leave(
             if end < 0:
                 continue
             whole, onward = math.floor(path), (3 * junction + 2) * LANES + lane
-            began, entry = int((path - whole) * _CLOCK), entries[end]
+            began, entry = int((path - whole) * CLOCK), entries[end]
             if junction == FINISH and entry == NO_ENTRY:
                 entry = before_pause[began, lane]
             if whole > paths[onward]:
-                paths[onward] = whole + following / _CLOCK
+                paths[onward] = whole + following / CLOCK
                 if junction == FINISH:
                     before_pause[following, lane] = entry
             if peaks_began[end, lane] != began or totals[lane] + whole > peaks[end, lane]:
@@ -205,13 +211,13 @@ def search(
     taken, takers = allocate(exits, np.float32), allocate(exits, np.float32)
     for group in groups:
         lengths = spoken.starts[group + 1] - spoken.starts[group]
-        paths[:], best[:] = _NEVER, 0
+        paths[:], best[:] = NEVER, 0
         store(paths, 3 * START + 2, splat(np.float32(0)))
         seen = _Ends(
             np.zeros(LANES, np.int64),
             np.zeros((ends, LANES), np.int32),
             np.full((ends, LANES), -1, np.int32),
-            np.zeros((_CLOCK, LANES), np.int32),
+            np.zeros((CLOCK, LANES), np.int32),
             np.full(LANES, -np.inf),
             np.full(LANES, NO_ENTRY),
             np.zeros(LANES, np.bool_),
@@ -219,8 +225,8 @@ def search(
         for now in range(lengths.max()):
             for lane in range(LANES):
                 seen.totals[lane] += np.int64(best[lane])
-            _load_frame(scores, spoken, group, now, table)
-            _step(network, table, paths, best)
+            load_frame(scores, spoken, group, now, table)
+            step(network.phones, network.steps, _BEAM, table, paths, best)
             _take_exits(network, paths, best, taken, takers)
             _leave(network, paths, taken, takers, seen, now, lengths)
         out[group] = np.where(seen.finished, seen.heard, NO_ENTRY)

@@ -1,4 +1,4 @@
-"""A word list as the tree of triphones that pocketsphinx searches."""
+"""A task's words as the triphones that pocketsphinx searches: a list's tree, or a loop."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,15 @@ import numpy as np
 
 from speechbrain_asrperf.acoustics.recogniser import Weights
 from speechbrain_asrperf.acoustics.sphinx.beam import FINISH, NO_ENTRY, START, Network
+from speechbrain_asrperf.acoustics.sphinx.loop import Loop
 from speechbrain_asrperf.acoustics.sphinx.parameters import SCORE_UNIT, Parameters
+from speechbrain_asrperf.language.dense import DenseTrigram
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 
 _PAUSE_PROBABILITY = 0.005
+_LOOP_WEIGHT = 0.8
+"""A spliced word is clearer than a real one, so the language model gets less say. The fitting side
+chose how much."""
 _DEAREST = 4000  # In score units, and far past the beam.
 PAUSE = -1
 _JUNCTION = -1, PAUSE, 0.0
@@ -109,22 +114,69 @@ def build_network(
 
     parents, places, costs = map(np.array, zip(*nodes, strict=True))
     last_nodes, exits, entries = map(np.array, zip(*ends, strict=True))
+    phones, steps, leaving = _nodes(model, words, column_of, parents, places, costs)
+    pauses = (places[last_nodes] == PAUSE)[:, None] + np.array([0, 1])
+    pauses[0] = 1  # The first pause has no other before it, whenever it began.
+    return Network(
+        phones,
+        steps,
+        np.column_stack([last_nodes, exits]).astype(np.uint32),
+        leaving[last_nodes],
+        in_units(pause_cost * pauses),
+        entries,
+        np.array(junctions),
+    )
+
+
+def build_loop(
+    model: Parameters,
+    words: Triphones,
+    trigram: DenseTrigram,
+    weights: Weights,
+    column_of: np.ndarray,
+) -> Loop:
+    """Lay out the words of `trigram`. Each sounds as it does between pauses."""
+    pause = len(trigram.words)
+    spans = [*words.spans.values(), range(len(words.ends), len(words.phones))]
+    entries = np.array([*(entry for entry, _ in words.spans), pause])
+    places = np.arange(len(words.phones))
+    parents = places + pause  # The node before, since the junctions come first.
+    parents[[span[0] for span in spans]] = entries
+    parents, places = (np.append(np.full(pause + 1, -1), x) for x in (parents, places))
+    phones, steps, leaving = _nodes(model, words, column_of, parents, places, 0.0 * places)
+    last_nodes = pause + 1 + np.array([span[-1] for span in spans])
+
+    scores = _LOOP_WEIGHT * weights.lm_weight * trigram.log_probs
+    entering = scores + weights.lm_weight * weights.word_bonus
+    entering[:, pause] = weights.lm_weight * math.log(_PAUSE_PROBABILITY)
+    entering[pause, pause] = 0  # A sentence opens with a pause.
+    return Loop(
+        phones,
+        steps,
+        np.column_stack([last_nodes, entries]),
+        leaving[last_nodes],
+        in_units(entering).astype(np.float32),
+        in_units(scores[:, pause]),
+        trigram.histories.astype(np.int32),
+    )
+
+
+def _nodes(
+    model: Parameters,
+    words: Triphones,
+    column_of: np.ndarray,
+    parents: np.ndarray,
+    places: np.ndarray,
+    costs: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a `Network`'s phones and steps, and the score of leaving each node."""
     # The scores include the self-loops, so a phone makes up for three of them when it is left.
     leaving = in_units(np.log(1 / model.stay - 1).sum(1))[words.phones[places]]
     steps = in_units(costs) + (leaving * (parents >= 0))[parents]
     columns = column_of[words.senones[places]]
     order = np.flatnonzero(parents >= 0)[::-1]
-    pauses = (places[last_nodes] == PAUSE)[:, None] + np.array([0, 1])
-    pauses[0] = 1  # The first pause has no other before it, whenever it began.
-    return Network(
-        np.column_stack([order, parents[order], columns[order]]).astype(np.uint32),
-        steps[order].astype(np.float32),
-        np.column_stack([last_nodes, exits]).astype(np.uint32),
-        leaving[last_nodes].astype(np.float32),
-        in_units(pause_cost * pauses),
-        entries,
-        np.array(junctions),
-    )
+    phones = np.column_stack([order, parents[order], columns[order]]).astype(np.uint32)
+    return phones, steps[order].astype(np.float32), leaving.astype(np.float32)
 
 
 def in_units(nats: np.ndarray) -> np.ndarray:

@@ -1,43 +1,47 @@
-"""Searching for spliced words with a Sphinx model's triphones."""
+"""Scoring spliced words with a Sphinx model's triphones."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-from speechbrain_asrperf.acoustics.recogniser import Spliced, Weights
+from speechbrain_asrperf.acoustics.recogniser import Spliced
 from speechbrain_asrperf.acoustics.sphinx import beam
 from speechbrain_asrperf.acoustics.sphinx.mixtures import Mixtures
-from speechbrain_asrperf.acoustics.sphinx.network import PAUSE, Triphones, build_network, in_units
+from speechbrain_asrperf.acoustics.sphinx.network import PAUSE, Triphones, in_units
 from speechbrain_asrperf.acoustics.sphinx.parameters import Parameters
-from speechbrain_asrperf.language.lexicon import Lexicon
-from speechbrain_asrperf.language.ngram import BackoffModel
-from speechbrain_asrperf.language.task import Task
-from speechbrain_asrperf.simd import groups_by_length, in_threads
 
-PULL = 0.7
-"""A spliced phone was said between other neighbours, so its triphone scores too low. It gets this
-share of the way to the score of the triphone that was said."""
 LUCK = 0.7
 """Real words are clear or unclear as a whole, and splicing averages that out. So each word's frames
 gain or lose a number of nats, with this standard deviation."""
 _SCORES_AT_ONCE = 2**21
 
 
-class ListSearch:
-    """A `SplicedSearch`. The parameters are those of `Recogniser.list_search`."""
+class SplicedScores:
+    """Maps a probe's features to the scores of the frames that are `spoken`, for `words`.
+
+    Parameters
+    ----------
+    pull
+        A spliced phone was said between other neighbours, so its triphone scores too low. It gets
+        this share of the way to the score of the triphone that was said.
+
+    Attributes
+    ----------
+    column_of
+        Each senone's column in the scores.
+    utterances
+        One for each spoken word.
+    """
 
     def __init__(
         self,
         model: Parameters,
-        task: Task,
-        lexicon: Lexicon,
-        weights: Weights,
+        words: Triphones,
         spoken: Sequence[Spliced],
         contexts: np.ndarray,
+        pull: float,
     ) -> None:
-        assert isinstance(task.model, BackoffModel)
-        words = Triphones(model, task.model.words, lexicon)
         parts = [part for word in spoken for part in word.parts]
         places = np.repeat(
             [at for word in spoken for at in (PAUSE, *words.spans[word.entry, word.phones], PAUSE)],
@@ -51,26 +55,24 @@ class ListSearch:
         for senones, phones in ((words.senones, words.phones), (said, triples[:, 0])):
             states[senones] = 3 * phones[:, None] + np.arange(3)
         used = np.argsort(states, kind="stable")[(states < 0).sum() :]
-        column_of = np.zeros(len(states), np.int64)
-        column_of[used] = np.arange(len(used))
+        self.column_of = np.zeros(len(states), np.int64)
+        self.column_of[used] = np.arange(len(used))
         self._mixtures = Mixtures(model, used, states[used])
         self._stay = in_units(np.log(model.stay)).ravel()[states[used]].astype(np.int16)
-        log_probs = task.model.levels[0].log_prob
-        self._network = build_network(model, words, log_probs, weights, column_of)
 
         sizes = [sum(map(len, word.parts)) for word in spoken]
         luck = in_units(np.random.default_rng(0).normal(0, LUCK, len(spoken))).repeat(sizes)
-        self._spoken = beam.Utterances(
+        self.utterances = beam.Utterances(
             np.cumsum([0, *sizes]),
             frames,
-            column_of[words.senones[places]],
-            column_of[said],
-            PULL,
+            self.column_of[words.senones[places]],
+            self.column_of[said],
+            pull,
             luck * (places != PAUSE),
         )
 
     @staticmethod
-    def suits(model: Parameters) -> bool:
+    def suit(model: Parameters) -> bool:
         """Whether a model has triphones of three states, which share their codebooks."""
         return model.tied and model.topology.states == 3 and len(model.definition.contexts) > 0
 
@@ -80,10 +82,4 @@ class ListSearch:
         for first in range(0, len(needed), size):
             some = self._mixtures(needed[first : first + size]).numpy()
             beam.quantise(some, self._stay, scores[first : first + size])
-        lengths = np.diff(self._spoken.starts)
-        heard = np.empty(len(lengths), np.int64)
-        in_threads(
-            lambda share: beam.search(scores, self._network, self._spoken, share, heard),
-            groups_by_length(lengths),
-        )
-        return heard
+        return scores
