@@ -83,18 +83,18 @@ def regression(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     return new @ np.linalg.lstsq(x, y)[0]
 
 
-def judge(recogniser: str, condition, drawn: bool = False) -> list[dict]:
-    """Judge the test side's `drawn` models, or else its designed ones."""
-    rows, fitting = decoded(recogniser, "test", condition), decoded(recogniser, "fit")
+def judge(recogniser: str, side: str, condition, drawn: bool) -> list[dict]:
+    """Judge a side's `drawn` models, or else its designed ones."""
+    rows, fitting = decoded(recogniser, side, condition), decoded(recogniser, "fit")
     rows = [row for row in rows if row["model"].startswith(models.DRAWN) == drawn]
-    paths, options = [str(models.model("test", row["model"])) for row in rows], {}
+    paths, options = [str(models.model(side, row["model"])) for row in rows], {}
     if condition.noise:
         options = {"noise": corpus.noise(condition.noise, "probe"), "snr": condition.snr}
     ranking = rank_lms(
-        paths, models.transcripts("test"), model=recognisers.MODELS[recogniser], **options
+        paths, models.transcripts(side), model=recognisers.MODELS[recogniser], **options
     )
     ours = sorted(ranking.models, key=lambda model: paths.index(model.path))
-    x, y, old = lexical("test", rows), rates(rows), lexical("fit", fitting)
+    x, y, old = lexical(side, rows), rates(rows), lexical("fit", fitting)
     others = ~np.eye(len(rows), dtype=bool)
     methods = {}  # Scores, predictions from the fitting side, and those from the other test models.
     for name, width in (("perplexity", 2), ("perplexity and unknown words", 3)):
@@ -105,7 +105,7 @@ def judge(recogniser: str, condition, drawn: bool = False) -> list[dict]:
     methods["SAWER"] = [model.sawer for model in ours], None, None
     predicted, left_out = np.array([model.word_error_rate for model in ours]), None
     if not condition.noise:
-        by_name = {row.task: row for row in calibration_rows(recogniser, "test")}
+        by_name = {row.task: row for row in calibration_rows(recogniser, side)}
         own = [by_name[row["model"]] for row in rows]
         shipped = Calibration.shipped_for(own[0].recogniser).choices(True, False, SAWER_ALONE)[0]
         form = Form(tuple(shipped.measures), falling=True)
@@ -115,7 +115,8 @@ def judge(recogniser: str, condition, drawn: bool = False) -> list[dict]:
         )
     methods["rank-lms"] = predicted, predicted, left_out
     return [
-        {"condition": str(condition), "drawn": int(drawn), "models": len(rows), "method": name}
+        {"side": side, "condition": str(condition), "drawn": int(drawn), "models": len(rows)}
+        | {"method": name}
         | misordered(scores, rows)
         | {"rmse_from_fitting_side": rmse(carried, rows), "rmse_left_out": rmse(left_out, rows)}
         for name, (scores, carried, left_out) in methods.items()
@@ -128,7 +129,9 @@ def main(recogniser: str = recognisers.DEFAULT, side: str = "test") -> None:
         write_rows(folder / "rows-language.csv", calibration_rows(recogniser, side))
         return
     sets = (truth.CLEAN, True), (truth.CLEAN, False), (truth.NOISY[recogniser]["test"], False)
-    rows = [row for one in sets for row in judge(recogniser, *one)]
+    rows = [row for one in sets for row in judge(recogniser, "test", *one)]
+    if recogniser == recognisers.DEFAULT:
+        rows += judge(recogniser, models.FRESH, truth.CLEAN, True)
     write_table(folder / "ranking.csv", list(rows[0]), rows)
     print(*rows, sep="\n")
 

@@ -44,6 +44,11 @@ def jobs() -> list[tuple[str, str, dict]]:
     cafe = {"noise": corpus.data().folder / "noise" / "cafe.flac", "snr": 10}
     words, sweep = inputs.word_list, cafe | {"snr": [20, 15, 10, 5, 0]}
     found = [("estimate", "an hour-long pair", hour() | {"words": words(50)})]
+    for name in ("digits", "dictation-small"):
+        (part,) = tasks.parts("test", name)
+        text = inputs.lines(f"{name}.txt", (one.text for one in part.recordings))
+        size = f"a language model of {len(part.task().model.words)} words"
+        found.append(("estimate", size, cafe | {"lm": part.lm, "text": text}))
     for entries, tokens, size, utterances in ((50, 1000, "5k", 5), (5000, 100_000, "20k", 50)):
         lm, text = tasks.language_model("test", size), inputs.text(tokens)
         listed, language = f"{entries:,} entries", f"{size} trigram, {tokens:,} tokens"
