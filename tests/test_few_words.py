@@ -126,7 +126,17 @@ def test_one_word_an_endless_line_and_unknown_words_are_rehearsed(tmp_path):
 
     (known,), (half,) = (accuracies(**task, text=[x * 5000]) for x in ("seven ", "seven days "))
 
-    assert known > 90 and 45 < half < 65
+    assert known > 90 and 45 < half <= 50
+
+
+@pytest.mark.parametrize("method", ["rehearsal", "cepstral"])
+@pytest.mark.parametrize("task", [{"lm": LM}, {"words": [*DIGITS, "cat"]}])
+def test_no_estimate_passes_the_share_of_known_words(task, method):
+    options = {"text": ["cat", "cat", "cat", "house"], "noise": "pink", "snr": 40}
+
+    (result,) = estimate(**task, **options, method=method).conditions
+
+    assert 55 < result.accuracy <= result.high == 75
 
 
 def test_a_larger_vocabulary_gets_the_other_fit(monkeypatch):

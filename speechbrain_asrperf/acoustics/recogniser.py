@@ -82,6 +82,8 @@ class Recogniser:
     early_stop_bonus
         If its search of a list can give up, with nothing or with a phrase's first words: the head
         start, in nats, that makes those as common in rehearsal as they really are.
+    closed_vocabulary
+        Whether it hears only the words of its language model.
     lm_order
         If its decoder reads no n-grams above some order: that order.
     general_model
@@ -98,6 +100,7 @@ class Recogniser:
     searches = False
     takes_cepstra = False
     early_stop_bonus: float | None = None
+    closed_vocabulary = False
     lm_order: int | None = None
     general_model: Path | None = None
 

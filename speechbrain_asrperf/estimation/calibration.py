@@ -23,6 +23,8 @@ SAWER_ALONE = "sawer"
 SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
+CEILING = "ceiling"
+"""Among features, the accuracy that a task cannot pass because of its unknown words."""
 _NEARLY_PERFECT = 10.0  # Percent of errors.
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 
@@ -54,10 +56,12 @@ def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) ->
 
 def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Prediction:
     """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100."""
-    accuracy, outside = estimator.predict(features).item(), out_of_range(estimator, features)
+    ceiling, outside = features.get(CEILING, 100.0), out_of_range(estimator, features)
+    accuracy = min(estimator.predict(features).item(), ceiling)
     half = estimator.notes.get("interval", np.inf) * float(interval_shape(np.array(accuracy)))
-    half = np.inf if outside else half
-    return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, 100.0), outside)
+    if outside or half == np.inf:
+        return Prediction(accuracy, 0.0, 100.0, outside)
+    return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, ceiling), outside)
 
 
 def _within(name: str, value: float, least: float, most: float) -> bool:

@@ -98,6 +98,12 @@ class Listener:
         return bool(self.connected and self.task and len(self.task.model.words) <= MOST_WORDS)
 
     @property
+    def ceiling(self) -> float:
+        """The percentage of the words said that the recogniser can hear at all."""
+        closed = not self.connected or (self.recogniser and self.recogniser.closed_vocabulary)
+        return 100 - self.task.oov_rate if self.task and closed else 100.0
+
+    @property
     def knows_sounds(self) -> bool:
         """Whether there is a task, and a phone model that needs nothing more from the user."""
         return bool(self.task and self.recogniser and self.recogniser.has_phone_model)

@@ -48,6 +48,7 @@ class SphinxRecogniser(Recogniser):
     weights = Weights(decoding.LM_WEIGHT, decoding.WORD_BONUS)
     acoustic_scale = 1 / decoding.LM_WEIGHT
     early_stop_bonus = 45.0
+    closed_vocabulary = True
     lm_order = 3
 
     def __init__(self, folder: Path | None = None) -> None:
