@@ -30,7 +30,6 @@ def main() -> None:
         rows.append(
             {"model": name, "sawer": round(exact.sawer, 2)}
             | {"sawer_error": round(listed.sawer - exact.sawer, 2)}
-            | {"wer_error": round(listed.word_error_rate - exact.word_error_rate, 2)}
         )
     write_table(corpus.RESULTS / "shortlist.csv", list(rows[0]), rows)
     print(*rows, sep="\n")

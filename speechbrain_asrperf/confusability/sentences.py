@@ -16,7 +16,7 @@ from speechbrain_asrperf.language.text import END, START
 from speechbrain_asrperf.simd import compiled
 
 SENTENCE_ERRORS = "sentence_errors"
-MOST_WORDS = 8000
+MOST_WORDS = 4000
 SHARPNESS, WORD_BONUS = 2.0, 1.0
 """On the acoustic scale, and in nats. Both were chosen on the fitting side."""
 _MATCHES, _CREDIT = 24, 2.2  # For each phone; and about the nats that a phone costs in unigrams.
@@ -41,8 +41,8 @@ class _Arcs(NamedTuple):
 
 def sampled(task: Task) -> Task:
     """Return the task with about `MOST_WORDS` words at most: the same sentences for every model."""
-    step = -(-int(task.is_word.sum()) // MOST_WORDS)
-    chosen = np.sort(np.random.default_rng(0).permutation(len(task.sentences))[::step])
+    count = -(-len(task.sentences) * MOST_WORDS // int(task.is_word.sum()))
+    chosen = np.sort(np.random.default_rng(0).permutation(len(task.sentences))[:count])
     return Task.from_model(task.model, [task.sentences[at][:MOST_WORDS] for at in chosen])
 
 
