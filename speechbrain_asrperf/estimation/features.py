@@ -117,7 +117,9 @@ class Listener:
         """The feature that rehearsal gets by following the decoder's own search, if it can."""
         if not (self.recogniser and self.recogniser.searches):
             return None
-        return SENTENCES_SEARCHED if self.few_words else None if self.connected else SEARCHED
+        if not self.connected:
+            return SEARCHED
+        return SENTENCES_SEARCHED if self.few_words else None
 
     @property
     def scale(self) -> float:

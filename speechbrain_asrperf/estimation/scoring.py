@@ -26,7 +26,7 @@ def count_errors(said: Sequence, heard: Sequence, isolated: bool) -> tuple[int, 
     return Levenshtein.distance(said, heard), len(said)
 
 
-def score(said: Sentences, heard: Sentences, isolated: bool) -> Score:
+def score(said: Sequence[Sequence], heard: Sequence[Sequence], isolated: bool) -> Score:
     """Pool the errors of all utterances. The standard error takes utterances as the samples."""
     errors, words = np.array(
         [count_errors(*pair, isolated) for pair in zip(said, heard, strict=True)]

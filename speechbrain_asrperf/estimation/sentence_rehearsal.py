@@ -8,7 +8,7 @@ import torch
 
 from speechbrain_asrperf.acoustics.recogniser import SentenceSearch, Spliced
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.estimation.scoring import count_errors
+from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.estimation.splicing import Splicer
 from speechbrain_asrperf.language.dense import DenseTrigram, dense_trigram
 from speechbrain_asrperf.language.lexicon import Pronunciation
@@ -59,9 +59,7 @@ class SentenceRehearsal:
 
     def __call__(self, features: torch.Tensor) -> float:
         """Return the word accuracy, as a share and not below 0, from a probe's features."""
-        pairs = zip(self._said, self._search(features), strict=True)
-        errors, words = np.sum([count_errors(*pair, isolated=False) for pair in pairs], 0)
-        return max(1 - errors / words, 0)
+        return max(score(self._said, self._search(features), isolated=False).accuracy / 100, 0)
 
 
 def _drawn(task: Task, words: list[int], generator: np.random.Generator) -> Iterator[list[int]]:
@@ -75,6 +73,6 @@ def _drawn(task: Task, words: list[int], generator: np.random.Generator) -> Iter
     ]
     count = 0
     for start, stop in np.resize(generator.permutation(pieces), (_WORDS_SPOKEN, 2)):
-        if count < _WORDS_SPOKEN:
-            count += stop - start
-            yield numbers[start:stop].tolist()
+        yield numbers[start:stop].tolist()
+        if (count := count + stop - start) >= _WORDS_SPOKEN:
+            return
