@@ -64,8 +64,7 @@ class Bench:
 
     def estimator(self, method: str, row: Row):
         name, built_in = OURS[method]
-        kind = row.open_vocabulary, row.few_words
-        return next(iter(self.calibration.choices(row.connected, built_in, name, *kind)), None)
+        return next(iter(self.calibration.choices(row.kind, built_in, name)), None)
 
     def predictions(self, method: str) -> list:
         return [
@@ -79,14 +78,14 @@ class Bench:
 
         def kind_of(row: Row) -> tuple:
             estimator = self.estimator(method, row) if method in OURS else None
-            return row.connected, row.open_vocabulary, estimator
+            return row.connected, row.kind.open_vocabulary, estimator
 
         for kind, example in {kind_of(row): row for row in test}.items():
             form, built_in = BASELINES.get(method), False
             if form is None:
                 form = FORMS[self.estimator(method, example).notes["form"]]
                 built_in = OURS[method][1]
-            elif example.open_vocabulary:  # There is one task, so the article's form has no α.
+            elif example.kind.open_vocabulary:  # There is one task, so the article's form has no α.
                 form = replace(form, complexity=None)
             needed = set(form.estimator().inputs)
             usable = [r for r in fit + test if kind_of(r) == kind and needed <= r.features.keys()]

@@ -20,6 +20,7 @@ from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import Calibration, interval_shape, predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.fitting import fit_estimators
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
 from tests.conftest import STORED
 from tests.oracle import oracle_matrix
@@ -224,9 +225,8 @@ def test_damaged_calibrations_are_refused(tmp_path):
         )
         (tmp_path / "c.json").write_text(json.dumps(document))
         try:
-            (estimator,) = Calibration.load(tmp_path / "c.json").choices(False, False, None) or [
-                None
-            ]
+            loaded = Calibration.load(tmp_path / "c.json")
+            (estimator,) = loaded.choices(Kind(connected=False), False, None) or [None]
         except InputError as error:
             refused += "c.json" in str(error)
         else:

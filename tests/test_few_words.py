@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from speechbrain_asrperf import calibrate, estimate
+from speechbrain_asrperf import EstimatedAccuracyStats, calibrate, estimate
 from speechbrain_asrperf.acoustics.recogniser import Spliced
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.acoustics.sphinx import network
@@ -17,6 +17,7 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.estimation import features
 from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.estimation.sentence_rehearsal import SENTENCES_SEARCHED
@@ -139,9 +140,20 @@ def test_no_estimate_passes_the_share_of_known_words(task, method):
     assert 55 < result.accuracy <= result.high == 75
 
 
+def test_nor_does_an_utterance_in_the_training_metric():
+    text = ["cat", "cat", "cat", "house"]
+    stats = EstimatedAccuracyStats(model="pocketsphinx/en-us", lm=LM, text=text)
+    clean = read_audio(probe("sentences")[0].clean).expand(2, -1)
+
+    stats.append(["clean", "noisy"], torch.stack([clean[0], noisy(clean[0], 0.3)]), clean)
+    stats.summarize()
+
+    assert stats.ids == ["noisy", "clean"] and stats.scores[0] < stats.scores[1] == 75
+
+
 def test_a_larger_vocabulary_gets_the_other_fit(monkeypatch):
     shipped = Calibration.shipped_for("pocketsphinx/en-us")
-    few, many = (shipped.choices(True, True, None, few_words=x)[0] for x in (True, False))
+    few, many = (shipped.choices(Kind(True, few_words=x), True, None)[0] for x in (True, False))
     first = accuracies(lm=LM, text=TEXT)
     monkeypatch.setattr(features, "MOST_WORDS", 5)
 

@@ -20,6 +20,7 @@ from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, Calibration
 from speechbrain_asrperf.estimation.fitting import Form, estimates, fit_form
+from speechbrain_asrperf.estimation.kind import SENTENCES
 from speechbrain_asrperf.estimation.rows import Row, write_rows
 from speechbrain_asrperf.tables import write_table
 
@@ -107,8 +108,8 @@ def judge(recogniser: str, side: str, condition, drawn: bool) -> list[dict]:
     if not condition.noise:
         by_name = {row.task: row for row in calibration_rows(recogniser, side)}
         own = [by_name[row["model"]] for row in rows]
-        shipped = Calibration.shipped_for(own[0].recogniser).choices(True, False, SAWER_ALONE)[0]
-        form = Form(tuple(shipped.measures), falling=True)
+        shipped = Calibration.shipped_for(own[0].recogniser)
+        form = Form(tuple(shipped.choices(SENTENCES, False, SAWER_ALONE)[0].measures), falling=True)
         fits = (fit_form(form, [*itertools.compress(own, k)], False) for k in others)
         left_out = 100 - np.hstack(
             [estimates(f, [r], False) for f, r in zip(fits, own, strict=True)]

@@ -13,6 +13,7 @@ from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.estimation.calibration import Calibration, method_of
 from speechbrain_asrperf.estimation.fitting import fit_estimators, form_named
+from speechbrain_asrperf.estimation.kind import SENTENCES
 from speechbrain_asrperf.estimation.rows import read_rows
 from speechbrain_asrperf.files import PathLike, check_output
 from speechbrain_asrperf.options import Options, given
@@ -103,13 +104,11 @@ def calibrate(
         note(f"A fit to fewer than {_FEW_ROWS} rows, and its error, are rough. Measure more.")
     picked = dict.fromkeys(
         (
-            calibration.choices(connected, False, None, *kind)
-            + calibration.choices(connected, False, "posterior", *kind)
+            calibration.choices(kind, False, None)
+            + calibration.choices(kind, False, "posterior")
             + list(calibration.estimators)
         )[0]
-        for connected, *kind in dict.fromkeys(
-            (row.connected, row.open_vocabulary, row.few_words) for row in measured
-        )
+        for kind in dict.fromkeys(row.kind for row in measured)
     )
     points = [Point(_kind(one.notes), *pair) for one in picked for pair in one.held_out]
     rmse = math.sqrt(fmean((point.accuracy - point.estimate) ** 2 for point in points))
@@ -118,8 +117,4 @@ def calibrate(
 
 
 def _kind(notes: dict[str, Any]) -> str:
-    if notes["open_vocabulary"]:
-        return "open vocabulary"
-    if notes["few_words"]:
-        return "sentences of few words"
-    return "sentences" if notes["connected"] else "word lists"
+    return str(SENTENCES.noted_in(notes))

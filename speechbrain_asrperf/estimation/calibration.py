@@ -1,5 +1,6 @@
 """A recogniser's fitted estimators: choosing one, and predicting with an interval."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHES
 from speechbrain_asrperf.files import DATA, PathLike
@@ -122,14 +124,7 @@ class Calibration:
         entries = [estimator.to_json() for estimator in self.estimators]
         storage.write(path, self.recogniser, self.estimators[0].settings, entries)
 
-    def choices(
-        self,
-        connected: bool,
-        built_in: bool,
-        method: str | None,
-        open_vocabulary: bool = False,
-        few_words: bool = False,
-    ) -> list[AccuracyEstimator]:
+    def choices(self, kind: Kind, built_in: bool, method: str | None) -> list[AccuracyEstimator]:
         """Return the estimators that suit a kind of task and of speech, the most accurate first.
 
         Real and synthetic speech give like distances, so one stands in for the other if it must.
@@ -142,15 +137,14 @@ class Calibration:
         suited = [
             estimator
             for estimator in self.estimators
-            if estimator.notes.get("connected", connected) == connected
+            if kind.noted_in(estimator.notes).connected == kind.connected
             and method_of(estimator) in (METHODS[:2] if method is None else [method])
             and not (other_speech(estimator) and method_of(estimator) == "rehearsal")
         ]
         return sorted(
             suited,
             key=lambda one: (
-                one.notes.get("open_vocabulary", open_vocabulary) != open_vocabulary,
-                one.notes.get("few_words", few_words) != few_words,
+                *map(operator.ne, kind.noted_in(one.notes), kind),
                 other_speech(one),
                 one.notes.get("rmse", 0),
             ),

@@ -16,6 +16,7 @@ from speechbrain_asrperf.estimation.calibration import (
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener, Observation
+from speechbrain_asrperf.estimation.kind import SENTENCES
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 
 
@@ -38,7 +39,7 @@ class ErrorRates:
         self._calibration, self._idle, self._built_in = calibration, idle, built_in
         self._trials = {trial.condition: trial for trial in trials}
         self._heard: dict[Condition, tuple[Observation, Frames | None]] = {}
-        self._clean = next(iter(calibration.choices(True, False, SAWER_ALONE)), None)
+        self._clean = next(iter(calibration.choices(SENTENCES, False, SAWER_ALONE)), None)
         if not (self._clean and idle.recogniser and idle.recogniser.has_phone_model):
             self._clean = None
             note(

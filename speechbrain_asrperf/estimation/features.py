@@ -29,6 +29,7 @@ from speechbrain_asrperf.distortion.cepstral import (
     mean_distances,
 )
 from speechbrain_asrperf.estimation.conditions import Pair, Trial, read_reference
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
     posterior_means,
@@ -93,9 +94,9 @@ class Listener:
         return not (self.task and self.task.isolated)
 
     @property
-    def few_words(self) -> bool:
-        """Whether the task is sentences of a small vocabulary."""
-        return bool(self.connected and self.task and len(self.task.model.words) <= MOST_WORDS)
+    def kind(self) -> Kind:
+        few = self.connected and self.task and len(self.task.model.words) <= MOST_WORDS
+        return Kind(self.connected, self.task is None, bool(few))
 
     @property
     def ceiling(self) -> float:
@@ -119,7 +120,7 @@ class Listener:
             return None
         if not self.connected:
             return SEARCHED
-        return SENTENCES_SEARCHED if self.few_words else None
+        return SENTENCES_SEARCHED if self.kind.few_words else None
 
     @property
     def scale(self) -> float:

@@ -1,7 +1,7 @@
 """Fitting a calibration to measured rows, and cross-validating it."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.estimation.calibration import GUARDS, interval_shape, method_of
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.progress import progress
 
@@ -123,12 +124,13 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
         names = sorted({row.recogniser for row in rows})
         raise InputError(f"the rows are from several recognisers: {listing(names)}. Keep one.")
     estimators = []
-    own_form: dict[tuple[bool, ...], dict[str, Form]] = {}
-    sizes = [row.few_words for row in rows if row.connected and not row.open_vocabulary]
-    apart = form is None and min(sizes.count(True), sizes.count(False)) >= _LEAST_APART
+    own_form: dict[Kind, dict[str, Form]] = {}
+    counts = Counter(row.kind for row in rows)
+    fewest = min(counts[SENTENCES], counts[SENTENCES._replace(few_words=True)])
+    apart = form is None and fewest >= _LEAST_APART
     groups = defaultdict(list)
     for row in rows:
-        groups[row.connected, row.open_vocabulary, apart and row.few_words].append(row)
+        groups[row.kind if apart else row.kind._replace(few_words=False)].append(row)
     kinds = sorted(groups)
     uses = [*itertools.product((False, True), ("cepstral", "rehearsal")), (False, "posterior")]
     for kind, (built_in, method) in progress(list(itertools.product(kinds, uses)), "Fitting"):
@@ -259,9 +261,7 @@ def _validated(
     estimator.held_out = list(zip(truths(rows).tolist(), held_out.tolist(), strict=True))
     estimator.notes = {
         "form": name,
-        "connected": rows[0].connected,
-        "open_vocabulary": rows[0].open_vocabulary,
-        "few_words": all(row.few_words for row in rows),
+        **rows[0].kind._replace(few_words=all(row.kind.few_words for row in rows))._asdict(),
         "built_in": built_in,
         "rows": len(rows),
         "rmse": float(np.sqrt((errors**2).mean())),

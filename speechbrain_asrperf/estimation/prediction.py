@@ -5,6 +5,7 @@ from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import CEILING, Calibration
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHES
 from speechbrain_asrperf.estimation.setup import HOW_TO_CALIBRATE
@@ -20,13 +21,11 @@ def choose_estimator(
 
     Without one, a note says why.
     """
-    kind = "sentences" if listener.connected else "word lists"
+    kind = Kind(listener.connected)
     reason = f"it has no {f'{method} ' if method else ''}fit for {kind}. {HOW_TO_CALIBRATE}"
-    open_vocabulary = listener.task is None
-    unrehearsable = ["rehearsed_sawer"] * open_vocabulary
+    unrehearsable = ["rehearsed_sawer"] * listener.kind.open_vocabulary
     unrehearsable += [name for name in SEARCHES if name != listener.searched]
-    size = open_vocabulary, listener.few_words
-    for estimator in calibration.choices(listener.connected, built_in, method, *size):
+    for estimator in calibration.choices(listener.kind, built_in, method):
         features = listener.task_features(estimator.inputs)
         heard = (*DISTANCES, *POSTERIOR_MEASURES)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.sentence_rehearsal import SENTENCES_SEARCHED
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.tables import parse_number, read_table, write_table
@@ -40,14 +41,10 @@ class Row:
     key: str = ""
 
     @property
-    def open_vocabulary(self) -> bool:
-        """Whether the recogniser was given no list and no language model."""
-        return "smr_perplexity" not in self.features
-
-    @property
-    def few_words(self) -> bool:
-        """Whether its task is sentences of so few words that rehearsal searched them."""
-        return any(name.endswith(SENTENCES_SEARCHED) for name in self.features)
+    def kind(self) -> Kind:
+        """The kind of its task, which shows in the features that could be measured."""
+        searched = any(name.endswith(SENTENCES_SEARCHED) for name in self.features)
+        return Kind(self.connected, "smr_perplexity" not in self.features, searched)
 
     def inputs(self, built_in: bool) -> dict[str, float]:
         """Return the task's features with those of the built-in probe, or of the user's speech."""

@@ -7,7 +7,7 @@ import torch
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, mean_distances
-from speechbrain_asrperf.estimation.calibration import predict
+from speechbrain_asrperf.estimation.calibration import CEILING, predict
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.training.losses import EstimatedAccuracyLoss
 from speechbrain_asrperf.training.records import RecordStats, Summary
@@ -60,7 +60,6 @@ class EstimatedAccuracyStats(RecordStats):
             loss.estimator, loss.features | distances | {"narrowband": loss.narrowband}
         )
         summary |= {"accuracy": pooled.accuracy, "low": pooled.low, "high": pooled.high}
-        scores = zip(records, loss.accuracy(sums).tolist(), strict=True)
-        return summary | {"in_range": float(not pooled.outside), **distances}, sorted(
-            scores, key=lambda pair: pair[1]
-        )
+        summary |= {"in_range": float(not pooled.outside), **distances}
+        scores = sorted(zip(loss.accuracy(sums).tolist(), records, strict=True))
+        return summary, [(key, min(score, loss.features[CEILING])) for score, key in scores]
