@@ -141,14 +141,14 @@ def test_no_estimate_passes_the_share_of_known_words(task, method):
 
 
 def test_nor_does_an_utterance_in_the_training_metric():
-    text = ["cat", "cat", "cat", "house"]
-    stats = EstimatedAccuracyStats(model="pocketsphinx/en-us", lm=LM, text=text)
+    text = ["cat", "house"]
+    stats = EstimatedAccuracyStats(model="pocketsphinx/en-us", words=[*DIGITS, "cat"], text=text)
     clean = read_audio(probe("sentences")[0].clean).expand(2, -1)
 
     stats.append(["clean", "noisy"], torch.stack([clean[0], noisy(clean[0], 0.3)]), clean)
     stats.summarize()
 
-    assert stats.ids == ["noisy", "clean"] and stats.scores[0] < stats.scores[1] == 75
+    assert stats.ids == ["noisy", "clean"] and stats.scores[0] < stats.scores[1] == 50
 
 
 def test_a_larger_vocabulary_gets_the_other_fit(monkeypatch):
