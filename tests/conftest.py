@@ -74,6 +74,11 @@ def write(path, wave, rate=16000, subtype="FLOAT"):
     return path
 
 
+def word_loop(path, words):
+    lines = ["-99 <s>", *(f"{-np.log10(len(words) + 1)} {word}" for word in (*words, "</s>"))]
+    return write_lines(path, ["\\data\\", f"ngram 1={len(lines)}", "\\1-grams:", *lines, "\\end\\"])
+
+
 def write_speech(folder, speech):
     """Write ``(waveform, text)`` pairs as a folder with transcripts."""
     for number, (wave, _) in enumerate(speech):

@@ -24,15 +24,18 @@ from speechbrain_asrperf.estimation.sentence_rehearsal import SENTENCES_SEARCHED
 from speechbrain_asrperf.language.dense import dense_trigram
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task, read_language_model
-from tests.conftest import INPUTS, ROOT, SHARED, STORED, needs_shared_data, noisy, write_lines
+from tests.conftest import (
+    INPUTS,
+    ROOT,
+    SHARED,
+    STORED,
+    needs_shared_data,
+    noisy,
+    word_loop,
+)
 
 LM, TEXT = INPUTS / "lm" / "clean.arpa", INPUTS / "text" / "clean.txt"
 DIGITS = ["zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
-
-
-def word_loop(path, words):
-    lines = ["-99 <s>", *(f"{-np.log10(len(words) + 1)} {word}" for word in (*words, "</s>"))]
-    return write_lines(path, ["\\data\\", f"ngram 1={len(lines)}", "\\1-grams:", *lines, "\\end\\"])
 
 
 def written_out(model, said):
@@ -44,7 +47,7 @@ def written_out(model, said):
 
 def searched(sphinx, trigram, waves):
     """Return the words that our search hears. The frames of a pause are scored as they are."""
-    lexicon, frames = sphinx.lexicon(), [sphinx.frames(wave).features for wave in waves]
+    lexicon, frames = sphinx.lexicon(), [sphinx.features(wave) for wave in waves]
     phones, numbers = lexicon.pronounce(trigram.words[0])[0], np.arange(sum(map(len, frames)))
     spoken = [
         [Spliced(0, phones, [part, *[part[:0]] * (len(phones) + 1)])]

@@ -28,7 +28,7 @@ def at_snr(wave, snr):
 def both_searches(sphinx, entries, waves):
     """Return what we hear and what pocketsphinx hears. What is no entry is None."""
     task, lexicon = Task.from_list(entries), sphinx.lexicon()
-    features = [sphinx.frames(wave).features for wave in waves]
+    features = [sphinx.features(wave) for wave in waves]
     phones, nothing = lexicon.pronounce(next(iter(entries)))[0], np.empty(0, np.int64)
     numbers = np.arange(sum(map(len, features)))
     spoken = [  # The frames of a pause are scored as they are.

@@ -54,9 +54,9 @@ def calibration_rows(recogniser: str, side: str) -> list[Row]:
     return rows
 
 
-def lexical(side: str, rows: list[dict]) -> np.ndarray:
+def lexical(side: str, rows: list[dict], text: list[str] | None = None) -> np.ndarray:
     """Return 1, log perplexity and the unknown-word rate of each row's model."""
-    text = models.transcripts(side)
+    text = text or models.transcripts(side)
     found = [perplexity(lm=models.model(side, row["model"]), text=text) for row in rows]
     return np.array([[1, np.log(x.perplexity), x.oov_rate] for x in found])
 
@@ -131,8 +131,7 @@ def main(recogniser: str = recognisers.DEFAULT, side: str = "test") -> None:
         return
     sets = (truth.CLEAN, True), (truth.CLEAN, False), (truth.NOISY[recogniser]["test"], False)
     rows = [row for one in sets for row in judge(recogniser, "test", *one)]
-    if recogniser == recognisers.DEFAULT:
-        rows += judge(recogniser, models.FRESH, truth.CLEAN, True)
+    rows += judge(recogniser, models.FRESH, truth.CLEAN, True)
     write_table(folder / "ranking.csv", list(rows[0]), rows)
     print(*rows, sep="\n")
 

@@ -33,8 +33,7 @@ IN_NOISE = {"pocketsphinx": 4, "wav2vec2": 16}
 def points(recogniser: str) -> list[tuple[str, str, Condition]]:
     """Return the side, the language model and the condition of every row."""
     designs = models.DESIGNS
-    sides = designs if recogniser == recognisers.DEFAULT else corpus.SIDES
-    return [(side, name, CLEAN) for side in sides for name in designs[side]] + [
+    return [(side, name, CLEAN) for side in designs for name in designs[side]] + [
         (side, name, condition)
         for side, condition in NOISY[recogniser].items()
         for name in list(designs[side])[: IN_NOISE[recogniser]]

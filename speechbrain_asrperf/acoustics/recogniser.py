@@ -30,7 +30,7 @@ SentenceSearch = Callable[[torch.Tensor], list[list[int]]]
 
 
 class Frames(NamedTuple):
-    """Frames' scores, and the features behind them if a search needs those."""
+    """Frames' scores, and the features behind them."""
 
     scores: torch.Tensor
     features: torch.Tensor
@@ -128,10 +128,13 @@ class Recogniser:
         """Return the log scores ``(frames, states)`` of a waveform, or of a front end's cepstra."""
         raise self._cannot("score audio")
 
-    def frames(self, heard: torch.Tensor) -> Frames:
-        """As `frame_scores`, with the features."""
-        scores = self.frame_scores(heard)
-        return Frames(scores, scores[:, :0])
+    def features(self, heard: torch.Tensor) -> torch.Tensor:
+        """Do the part of `frame_scores` that needs the whole utterance."""
+        return self.frame_scores(heard)
+
+    def scores_of(self, features: torch.Tensor) -> torch.Tensor:
+        """Do the rest, which is faster on the frames of many utterances at once."""
+        return features
 
     def list_search(
         self,

@@ -21,7 +21,6 @@ from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.ranks import shared_out
 
 EXAMPLE = {"words": DATA / "commands.txt", "noise": "pink", "snr": (None, 20, 10, 0)}
-LEAST_PROBE_PHONES = 250
 TARGET_SNRS = range(-10, 41)
 
 
@@ -183,11 +182,12 @@ class _Assessor:
 
 
 def _check_size(probe: Probe, insist: bool) -> None:
-    if probe.splicer.phones < LEAST_PROBE_PHONES:
-        message = "Rehearsal is noisy on so little speech. Give it a minute or two."
+    try:
+        probe.check_size()
+    except CannotRehearse as error:
         if not insist:
-            raise CannotRehearse(message)
-        note(message)
+            raise
+        note(str(error))
 
 
 def _holds(result: ConditionEstimate, target: float) -> bool:

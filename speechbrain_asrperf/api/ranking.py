@@ -33,7 +33,8 @@ class RankedModel(Condition, LexicalMeasures, Result):
     Attributes
     ----------
     word_error_rate
-        Predicted; None without a calibration for this recogniser and weight.
+        Predicted for the `speech`, or else for clear speech. None without a calibration for this
+        recogniser and weight.
     approximate
         True for a binary model, which is asked about a shortlist of competitors only.
     score, low, high
@@ -134,10 +135,7 @@ def rank_lms(  # type: ignore[misc]
         note("Compare models at one weight. The scores grow with it, and cannot choose it.")
     weighted = [setup.weighted(hearing.listener, {"lm_weight": x}) for x in dict.fromkeys(weights)]
     _ = hearing.by_condition  # Now, because its notes belong to no one model.
-    built_in = "speech" not in chosen
-    rates = (
-        ErrorRates(fitted, hearing.listener, hearing.beside_clean(), built_in) if fitted else None
-    )
+    rates = ErrorRates(fitted, hearing) if fitted else None
     predicting = [rates if rates and rates.covers(idle) else None for idle in weighted]
 
     def judge(path: str) -> list[_Judged]:

@@ -137,6 +137,16 @@ def read_reference(recording: Recording) -> torch.Tensor:
     return wave
 
 
+def clean_trial(recordings: Sequence[Recording]) -> Trial:
+    """Return speech as it is. Only one utterance is in memory at a time."""
+
+    def pairs() -> Iterator[Pair]:
+        for recording in recordings:
+            yield Pair(recording.id, recording.text, wave := read_reference(recording), wave)
+
+    return Trial(Condition(), recordings, pairs)
+
+
 def simulated_trials(
     speech: Speech,
     noises: Mapping[str, torch.Tensor],

@@ -13,32 +13,27 @@ from speechbrain_asrperf.estimation.calibration import (
     out_of_range,
     predict,
 )
-from speechbrain_asrperf.estimation.conditions import Condition, Trial
-from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.conditions import Condition, Trial, clean_trial
 from speechbrain_asrperf.estimation.features import Listener, Observation
+from speechbrain_asrperf.estimation.hearing import CLEAN, Hearing
 from speechbrain_asrperf.estimation.kind import SENTENCES
 from speechbrain_asrperf.estimation.prediction import choose_estimator
+from speechbrain_asrperf.estimation.probe import CannotRehearse
+from speechbrain_asrperf.estimation.scenes import built_in_speech
 
 
 class ErrorRates:
-    """Predicts for clean speech, and keeps the share of that accuracy which a condition leaves.
+    """Predicts for clear speech, and scales that to the user's speech and to each condition.
 
-    That share is the ratio of `estimate`'s figures for the condition and for clean speech.
-
-    Parameters
-    ----------
-    idle
-        The recogniser without a task. It hears each condition once, for all language models.
-    trials
-        The conditions, with clean speech among them; or none.
+    Both scales are ratios of `estimate`'s figures: for the user's speech over the built-in probe,
+    and for a condition over the same speech when clean.
     """
 
-    def __init__(
-        self, calibration: Calibration, idle: Listener, trials: Sequence[Trial], built_in: bool
-    ) -> None:
-        self._calibration, self._idle, self._built_in = calibration, idle, built_in
-        self._trials = {trial.condition: trial for trial in trials}
-        self._heard: dict[Condition, tuple[Observation, Frames | None]] = {}
+    def __init__(self, calibration: Calibration, hearing: Hearing) -> None:
+        self._calibration, self._hearing, idle = calibration, hearing, hearing.listener
+        self._heard: dict[tuple[Condition, bool], tuple[Observation, Frames | None]] = {}
+        speech = built_in_speech(idle.recogniser, connected=True)
+        self._built_in = clean_trial(speech.recordings) if speech else None
         self._clean = next(iter(calibration.choices(SENTENCES, False, SAWER_ALONE)), None)
         if not (self._clean and idle.recogniser and idle.recogniser.has_phone_model):
             self._clean = None
@@ -62,7 +57,8 @@ class ErrorRates:
         assert self._clean
         features = listener.task_features(["sawer", *self._clean.inputs]) | {"narrowband": 0.0}
         _note_rough(out_of_range(self._clean, features))
-        clean = float(self._clean.predict(features))
+        clear = float(self._clean.predict(features))
+        clean = min(clear * self._clarity(listener), max(clear, listener.ceiling))
         return {condition: share * clean for condition, share in self._shares(listener).items()}
 
     def together(
@@ -77,39 +73,48 @@ class ErrorRates:
         own = np.array([self._clean.predict(x).numpy(force=True) for x in rates])
         return (100 - own * sum(accuracies) / max(own[:, 0].sum(), 1e-9)).clip(min=0)
 
-    def _shares(self, listener: Listener) -> dict[Condition, float]:
-        shares = {Condition(): 1.0}
-        if len(self._trials) > 1:
-            estimator, features = choose_estimator(
-                self._calibration, listener, None, self._built_in
-            )
-            if estimator:
-                figures = {
-                    c: self._estimate(estimator, listener, features, c) for c in self._trials
-                }
-                shares = {
-                    c: min(x / max(figures[Condition()], 1e-9), 1) for c, x in figures.items()
-                }
-        return shares
+    def _clarity(self, listener: Listener) -> float:
+        """Return how the accuracy of the user's speech compares with that of the built-in probe."""
+        own = self._hearing.own_speech
+        if own is None or not (listener.scores_frames and self._built_in):
+            return 1.0
+        try:
+            self._hearing.listener.probe(own).check_size()
+            yours = self._estimates(listener, [own], built_in=False)
+            usual = self._estimates(listener, [self._built_in], built_in=True)
+        except CannotRehearse as error:
+            note(f"The predicted word error rate is for clear speech, not for yours: {error}")
+            return 1.0
+        return yours[CLEAN] / max(usual[CLEAN], 1e-9) if yours and usual else 1.0
 
-    def _estimate(
-        self,
-        estimator: AccuracyEstimator,
-        listener: Listener,
-        features: dict[str, float],
-        condition: Condition,
-    ) -> float:
-        trial = self._trials[condition]
-        probe = self._idle.probe(trial)
-        if condition not in self._heard:
-            heard = self._idle.hear(trial, probe, estimator.settings, estimator.inputs)
-            self._heard[condition] = heard
-        seen, frames = self._heard[condition]
-        if frames is not None and method_of(estimator) == "rehearsal":
-            features = features | listener.rehearsal(probe)(frames, estimator.inputs)[0]
-        prediction = predict(estimator, features | seen.features)
-        _note_rough(prediction.outside)
-        return prediction.accuracy
+    def _shares(self, listener: Listener) -> dict[Condition, float]:
+        """Return the share of the clean accuracy that each condition leaves."""
+        trials = [trial for trial in self._hearing.trials if trial.condition != CLEAN]
+        if not trials:
+            return {CLEAN: 1.0}
+        trials.append(clean_trial(trials[0].recordings))
+        figures = self._estimates(listener, trials, self._hearing.own_speech is None)
+        return {CLEAN: 1.0} | {c: min(x / max(figures[CLEAN], 1e-9), 1) for c, x in figures.items()}
+
+    def _estimates(
+        self, listener: Listener, trials: Sequence[Trial], built_in: bool
+    ) -> dict[Condition, float]:
+        """Return `estimate`'s accuracies. Each trial is heard once, for all language models."""
+        estimator, features = choose_estimator(self._calibration, listener, None, built_in)
+        if estimator is None:
+            return {}
+        idle, accuracies = self._hearing.listener, {}
+        for trial in trials:
+            probe, key = idle.probe(trial), (trial.condition, built_in)
+            if key not in self._heard:
+                self._heard[key] = idle.hear(trial, probe, estimator.settings, estimator.inputs)
+            (seen, frames), rehearsed = self._heard[key], {}
+            if frames is not None and method_of(estimator) == "rehearsal":
+                rehearsed = listener.rehearsal(probe)(frames, estimator.inputs)[0]
+            prediction = predict(estimator, features | rehearsed | seen.features)
+            _note_rough(prediction.outside)
+            accuracies[trial.condition] = prediction.accuracy
+        return accuracies
 
 
 def _note_rough(outside: list[str]) -> None:

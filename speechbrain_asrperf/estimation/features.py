@@ -213,7 +213,7 @@ class Listener:
         The costly measures must be `wanted`. Those of the posteriors are from the probe's
         utterances, or without one from all. Without `settings`, no distance is measured.
         """
-        posteriors = any(name in wanted for name in POSTERIOR_MEASURES)
+        own, posteriors = self.recogniser, any(name in wanted for name in POSTERIOR_MEASURES)
         delays, frames, treble = [], {}, torch.zeros(2)
         sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
@@ -222,13 +222,13 @@ class Listener:
                 delays.append(pair.delay)
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
-                if self.recogniser and (pair.id in probe.frames if probe else posteriors):
+                if own and (pair.id in probe.frames if probe else posteriors):
                     seconds, pieces = len(pair.clean) / SAMPLE_RATE, minutes_in(pair.clean)
                     for piece in pair.heard[max(pair.delay, 0) :].tensor_split(pieces):
-                        heard = self.recogniser.frames(piece)
+                        heard = own.features(piece)
                         if posteriors:
-                            topology = self.recogniser.topology
-                            sums.add_(posterior_sums(heard.scores, topology, seconds / pieces))
+                            scores = own.scores_of(heard)
+                            sums.add_(posterior_sums(scores, own.topology, seconds / pieces))
                     if probe:
                         frames[pair.id] = heard, max(-pair.delay, 0) / len(pair.clean)
                 yield pair
@@ -240,7 +240,7 @@ class Listener:
             distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
             features = pooled_distances(noted(trial.pairs()), distance, wanted)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
-        joined = probe.joined(frames) if probe else None
+        joined = probe.joined(frames, own) if probe and own else None
         if probe and joined is not None:
             features |= probe.losses(joined.scores)
         if posteriors:

@@ -1,7 +1,6 @@
 """From a user's options to what ξ is made from: a phone model or edit costs, in each condition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,7 @@ from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.conditions import Condition, Trial, read_reference
+from speechbrain_asrperf.estimation.conditions import Condition, Trial, clean_trial, read_reference
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes, recordings_of
 from speechbrain_asrperf.files import PathLike
@@ -88,23 +87,27 @@ class Hearing:
             raise InputError("the noise options need a --model that scores frames")
         return read_scenes(self.options, self.recogniser, connected=True)
 
-    def beside_clean(self) -> list[Trial]:
-        """Return the conditions that are asked for, if any, and the same speech when clean."""
-        sweep, speech = self._scenes.sweep, self._scenes.speech
-        if sweep is None or speech is None:
-            return []
-        clean = replace(sweep, snrs=[None], rooms={None: None}, denoisers={CLEAN.denoiser: None})
-        return self._scenes.trials + clean.trials(speech)
+    @cached_property
+    def own_speech(self) -> Trial | None:
+        """The user's speech when clean, if there is any."""
+        if "speech" not in self.options:
+            return None
+        return clean_trial(recordings_of(self.options["speech"], self.options.get("data_root")))
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The conditions that are asked for, if any."""
+        return self._scenes.trials
 
     @cached_property
     def by_condition(self) -> dict[Condition, Sounds]:
-        heard = {t.condition: self._sounds([t]) for t in progress(self._scenes.trials, "Listening")}
+        heard = {t.condition: self._sounds([t]) for t in progress(self.trials, "Listening")}
         return heard or {CLEAN: self._sounds([])}
 
     @cached_property
     def pooled(self) -> Sounds:
         """One model for all the conditions together."""
-        return self._sounds(self._scenes.trials)
+        return self._sounds(self.trials)
 
     def rows(self, listener: Listener) -> tuple[Vocabulary, ConfusionRows]:
         """Return a task's words, and what gives their pooled confusions."""

@@ -8,11 +8,13 @@ from rapidfuzz.distance import Levenshtein
 
 from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
-from speechbrain_asrperf.acoustics.recogniser import Frames
+from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation.splicing import Splicer
 from speechbrain_asrperf.language.lexicon import Lexicon
+
+_LEAST_PHONES = 250
 
 
 class CannotRehearse(InputError):
@@ -52,6 +54,11 @@ class Probe:
         self._phones, self._per_phone = self.states // topology.states, topology.states
         self._blank = None if topology.blank is None else topology.index[topology.blank]
 
+    def check_size(self) -> None:
+        """Raise `CannotRehearse` if there is too little speech for a steady figure."""
+        if self.splicer.phones < _LEAST_PHONES:
+            raise CannotRehearse("Rehearsal is noisy on so little speech. Give it a minute or two.")
+
     def losses(self, scores: torch.Tensor) -> dict[str, float]:
         """Return the features that need no task, from `joined` scores.
 
@@ -80,15 +87,17 @@ class Probe:
         runs = torch.cat([frames.unique_consecutive() for frames in utterances])
         return runs[runs != self._blank].tolist()
 
-    def joined(self, heard: Mapping[str, tuple[Frames, float]]) -> Frames:
+    def joined(
+        self, heard: Mapping[str, tuple[torch.Tensor, float]], recogniser: Recogniser
+    ) -> Frames:
         """Line degraded frames up with the clean ones, with their scores as log-posteriors.
 
-        Beside an utterance's frames stands the share of it that is missing at its start.
+        Beside an utterance's features stands the share of it that is missing at its start.
         """
         parts = []
         for key, count in self.frames.items():
-            (scores, features), missing = heard[key]
-            at = (torch.arange(count) - round(missing * count)).clamp(0, len(scores) - 1)
-            parts.append((scores[at], features[at]))
-        scores, features = map(torch.cat, zip(*parts, strict=True))
-        return Frames(scores.log_softmax(1), features)
+            features, missing = heard[key]
+            at = (torch.arange(count) - round(missing * count)).clamp(0, len(features) - 1)
+            parts.append(features[at])
+        features = torch.cat(parts)
+        return Frames(recogniser.scores_of(features).log_softmax(1), features)

@@ -14,7 +14,6 @@ from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import (
     Decode,
-    Frames,
     Recogniser,
     SentenceSearch,
     Spliced,
@@ -103,9 +102,9 @@ class SphinxRecogniser(Recogniser):
         return PhoneModel(self.topology.phones, stay, statistics.log_kappa(), info=info)
 
     def frame_scores(self, heard: torch.Tensor) -> torch.Tensor:
-        return self.frames(heard).scores
+        return self.scores_of(self.features(heard))
 
-    def frames(self, heard: torch.Tensor) -> Frames:
+    def features(self, heard: torch.Tensor) -> torch.Tensor:
         if not self.scores_frames:
             raise InputError(
                 f"only Sphinx models with 1s_c_d_dd features can score audio: {self.folder}"
@@ -115,7 +114,10 @@ class SphinxRecogniser(Recogniser):
         )
         if self._parameters.transform is not None:
             features = features @ self._parameters.transform.T
-        return Frames(self._mixtures(features), torch.from_numpy(features))
+        return torch.from_numpy(features)
+
+    def scores_of(self, features: torch.Tensor) -> torch.Tensor:
+        return self._mixtures(features.numpy())
 
     def list_search(
         self,
