@@ -41,12 +41,13 @@ OURS = {
     "rehearsal, built-in probe": ("rehearsal", True),
     "posterior, no reference": ("posterior", False),
 }
-GROUPS = ("article", "hard", "commands", "other", "all", "fsdd")
+GROUPS = ("article", "hard", "commands", "other", "all", "fsdd", "unknown")
 ONE_TASK = (("whisper", "dictation-open"), ("an4", "an4-lm"), ("an4", "an4-open"))
 
 
 def in_group(row: Row, group: str) -> bool:
-    return tasks.group_of(row.task) == group or (group == "all" and row.task != "fsdd-10")
+    own = tasks.group_of(row.task)
+    return own == group or (group == "all" and own not in ("fsdd", "unknown"))
 
 
 @dataclass(frozen=True)

@@ -138,4 +138,5 @@ def points(model: str) -> list[Point]:
     random.Random(0).shuffle(groups)
     for names in (tasks.NARROW, tasks.SMALL):
         groups += [_narrow_points(side, names) for side in corpus.SIDES]
+    groups.append(_narrow_points("test", tasks.GAPPED))
     return list(dict.fromkeys(point for group in groups for point in group))

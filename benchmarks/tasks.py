@@ -44,6 +44,8 @@ ISOLATED = ["commands-10", "commands-35", "commands-400", "fsdd-10"]
 GENERAL = "dictation-general"
 NARROW = ["digits-and-letters", "dictation-known"]  # Small domains that their models fit well.
 SMALL = ["digits-trigram", "dictation-small", "dictation-script"]  # Trigrams of few words.
+GAPPED = ["unlisted-100", "digits-unknown", "dictation-gaps", "dictation-half"]
+"""A quarter to a half of what is said is unknown. They are judged apart, and not fitted."""
 _read_model = cache(read_language_model)
 
 
@@ -71,6 +73,7 @@ def group_of(name: str) -> str:
     named = {
         "article": ARTICLE,
         "fsdd": ["fsdd-10"],
+        "unknown": GAPPED,
         "commands": ISOLATED,
         "other": [GENERAL, *NARROW, *SMALL],
     }
@@ -226,9 +229,24 @@ def _digit_loop() -> Path:
     return path
 
 
+def _gapped(side: str, name: str) -> list[Part]:
+    """Take words out of another task's list or language model."""
+    if name == "unlisted-100":
+        return [replace(part, entries=part.entries[30:]) for part in parts(side, "pool-100")]
+    if name == "digits-unknown":
+        strings, others = parts(side, "digits")[0].recordings, parts(side, NARROW[0])[0].recordings
+        return [Part(strings + [r for r in others[::2] if r not in strings], lm=_digit_loop())]
+    (part,) = parts(side, "dictation-known" if name == "dictation-gaps" else "dictation-script")
+    lines = [line.split()[1:-1] for line in part.lm.with_suffix(".txt").read_text().splitlines()]
+    size = 600 if name == "dictation-gaps" else 100
+    return [replace(part, lm=corpus.trigram(f"{side}-{name}", lines, size, lexicon()))]
+
+
 @cache
 def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
     """Build a task, the same every time. With `share_speech`, like tasks get the same tokens."""
+    if name in GAPPED:
+        return _gapped(side, name)
     kind, _, detail = name.partition("-")
     draw = random.Random(f"{side} {PHONES.get(kind, kind) if share_speech else name}")
     recordings, an4_lm = _source(side, family_of(name))[0], corpus.data().folder / "lm" / "an4.lm"

@@ -48,13 +48,13 @@ def read_json(path: PathLike, **options: Any) -> Any:
 
 
 def check_format(path: PathLike, header: object, kind: str, version: int) -> None:
-    """Refuse a stored file of another kind, or of a format version that is not known."""
+    """Refuse a stored file of another kind, or of a format later than `version`."""
     if not isinstance(header, Mapping) or header.get("format") != f"asrperf-{kind}":
         raise InputError(f"{path} is not an asrperf {kind} file")
-    if header.get("version") != version:
+    if header.get("version") not in range(1, version + 1):
         raise InputError(
             f"{path} has {kind} format version {header.get('version')!r}, but this release reads "
-            f"version {version}. Upgrade speechbrain_asrperf."
+            f"none past {version}. Upgrade speechbrain_asrperf."
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from speechbrain_asrperf import EstimatedAccuracyStats, calibrate, estimate
+from speechbrain_asrperf import calibrate, estimate
 from speechbrain_asrperf.acoustics.recogniser import Spliced
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.acoustics.sphinx import network
@@ -131,27 +131,6 @@ def test_one_word_an_endless_line_and_unknown_words_are_rehearsed(tmp_path):
     (known,), (half,) = (accuracies(**task, text=[x * 5000]) for x in ("seven ", "seven days "))
 
     assert known > 90 and 45 < half <= 50
-
-
-@pytest.mark.parametrize("method", ["rehearsal", "cepstral"])
-@pytest.mark.parametrize("task", [{"lm": LM}, {"words": [*DIGITS, "cat"]}])
-def test_no_estimate_passes_the_share_of_known_words(task, method):
-    options = {"text": ["cat", "cat", "cat", "house"], "noise": "pink", "snr": 40}
-
-    (result,) = estimate(**task, **options, method=method).conditions
-
-    assert 55 < result.accuracy <= result.high == 75
-
-
-def test_nor_does_an_utterance_in_the_training_metric():
-    text = ["cat", "house"]
-    stats = EstimatedAccuracyStats(model="pocketsphinx/en-us", words=[*DIGITS, "cat"], text=text)
-    clean = read_audio(probe("sentences")[0].clean).expand(2, -1)
-
-    stats.append(["clean", "noisy"], torch.stack([clean[0], noisy(clean[0], 0.3)]), clean)
-    stats.summarize()
-
-    assert stats.ids == ["noisy", "clean"] and stats.scores[0] < stats.scores[1] == 50
 
 
 def test_a_larger_vocabulary_gets_the_other_fit(monkeypatch):

@@ -1,5 +1,6 @@
 """A recogniser's fitted estimators: choosing one, and predicting with an interval."""
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHES
+from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
 
 METHODS = ("rehearsal", "cepstral", "posterior")
@@ -25,8 +27,6 @@ SAWER_ALONE = "sawer"
 SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
-CEILING = "ceiling"
-"""Among features, the accuracy that a task cannot pass because of its unknown words."""
 _NEARLY_PERFECT = 10.0  # Percent of errors.
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 
@@ -49,10 +49,11 @@ def interval_shape(accuracy: np.ndarray) -> np.ndarray:
 def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) -> list[str]:
     """Name the inputs and guards that are missing, or unlike those of the fit."""
     ranges = {name: tuple(span) for name, span in estimator.notes.get("guards", {}).items()}
+    values = {**features} | {name: float(x) for name, x in estimator.on_curve(features)[0].items()}
     return [
         name
         for name, span in (ranges | estimator.ranges).items()
-        if name not in features or not _within(name, features[name], *span)
+        if name not in values or not _within(name, values[name], *span)
     ]
 
 
@@ -63,6 +64,8 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
     half = estimator.notes.get("interval", np.inf) * float(interval_shape(np.array(accuracy)))
     if outside or half == np.inf:
         return Prediction(accuracy, 0.0, 100.0, outside)
+    if estimator.unknown_words and CEILING in features:
+        half = math.hypot(half, accuracy * estimator.unknown_words.doubt(ceiling))
     return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, ceiling), outside)
 
 

@@ -21,6 +21,9 @@ from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.scenes import built_in_speech
 
+_ALIKE = 0.03
+"""Two estimates of equally clear speech differ by about this share, on the fitting side."""
+
 
 class ErrorRates:
     """Predicts for clear speech, and scales that to the user's speech and to each condition.
@@ -85,7 +88,8 @@ class ErrorRates:
         except CannotRehearse as error:
             note(f"The predicted word error rate is for clear speech, not for yours: {error}")
             return 1.0
-        return yours[CLEAN] / max(usual[CLEAN], 1e-9) if yours and usual else 1.0
+        ratio = yours[CLEAN] / max(usual[CLEAN], 1e-9) if yours and usual else 1.0
+        return 1.0 if abs(ratio - 1) < _ALIKE else ratio
 
     def _shares(self, listener: Listener) -> dict[Condition, float]:
         """Return the share of the clean accuracy that each condition leaves."""

@@ -15,6 +15,7 @@ from speechbrain_asrperf.estimation.calibration import GUARDS, interval_shape, m
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.estimation.unknown_words import CEILING, UnknownWords
 from speechbrain_asrperf.progress import progress
 
 LEAST_ROWS = 4
@@ -169,8 +170,13 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
 def fit_form(form: Form, rows: Sequence[Row], built_in: bool) -> AccuracyEstimator:
     """Fit one form to rows that all have its inputs."""
     estimator = form.estimator(rows[0].recogniser)
-    distortion, complexity = estimator.arguments(_columns(estimator, rows, built_in))
-    return estimator.fit(distortion, truths(rows), complexity).requires_grad_(False)
+    columns = _columns(estimator, rows, built_in)
+    if CEILING in columns and form in OUR_FORMS.values():
+        estimator.unknown_words = UnknownWords.of(rows[0].connected, columns[CEILING])
+    inputs, factor = estimator.on_curve(columns)
+    distortion, complexity = estimator.arguments(inputs)
+    estimator.fit(distortion, truths(rows) / factor.numpy(), complexity)
+    return estimator.requires_grad_(False)
 
 
 def truths(rows: Sequence[Row]) -> np.ndarray:
@@ -211,7 +217,8 @@ def _folds(labels: list[str | None]) -> np.ndarray:
 
 def _columns(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> dict[str, list]:
     inputs = [row.inputs(built_in) for row in rows]
-    return {name: [values[name] for values in inputs] for name in estimator.inputs}
+    names = estimator.inputs + [CEILING] * all(CEILING in values for values in inputs)
+    return {name: [values[name] for values in inputs] for name in names}
 
 
 def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[Row]:

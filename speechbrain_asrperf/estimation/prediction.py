@@ -2,7 +2,7 @@
 
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import listing, note
-from speechbrain_asrperf.estimation.calibration import CEILING, Calibration
+from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.kind import Kind
@@ -33,7 +33,7 @@ def choose_estimator(
         if not (missing := [name for name in wanted if name not in features]):
             if listener.task and estimator.notes.get("open_vocabulary"):
                 note("The calibration was measured without --lm, so the task has no effect on it.")
-            return estimator, features | {CEILING: listener.ceiling}
+            return estimator, features
         reason = f"it needs {listing(missing)}. Pass its recogniser with --model, and a task."
     note(f"Nothing is predicted from the calibration {calibration.name}: {reason}")
     return None, {}

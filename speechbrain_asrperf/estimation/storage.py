@@ -7,7 +7,8 @@ from typing import Any
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike, check_format, read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 is the same without an estimator's ``unknown_words``."""
 
 
 def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:

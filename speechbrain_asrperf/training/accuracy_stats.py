@@ -7,7 +7,8 @@ import torch
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, mean_distances
-from speechbrain_asrperf.estimation.calibration import CEILING, predict
+from speechbrain_asrperf.estimation.calibration import predict
+from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.training.losses import EstimatedAccuracyLoss
 from speechbrain_asrperf.training.records import RecordStats, Summary
