@@ -14,6 +14,8 @@ from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.fitting import estimates, fit_estimators
 from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.estimation.unknown_words import unknown_cost
+from speechbrain_asrperf.language.task import read_task
 from tests.conftest import INPUTS, STORED, noisy, word_loop
 
 LM = INPUTS / "lm" / "clean.arpa"
@@ -48,12 +50,21 @@ def test_in_sentences_the_interval_holds_what_pocketsphinx_makes_of_them(
     assert abs(guess.accuracy - real.accuracy) < 15
 
 
+@pytest.mark.parametrize(
+    "text, cost", [("the cat", 1), ("the cat sat ox", 1), ("the zorblatty cat", 1.2 * 9 / 3)]
+)
+def test_a_long_unknown_word_costs_more_in_a_sentence_but_not_in_a_list(text, cost):
+    assert unknown_cost(read_task(None, LM, [text])) == pytest.approx(cost)
+    assert unknown_cost(read_task(WORDS, None, ["cat", "zorblatty"])) == 1
+
+
 def rows(ceilings):
     """Accuracy is the square of the known share, times a curve of the known words' errors."""
     made = []
     for n, right in enumerate(np.linspace(0.1, 0.9, 24)):
         share = ceilings[n % len(ceilings)] / 100
         features = {"rehearsed_sawer": 100 * (1 - share * right), "ceiling": 100 * share}
+        features["unknown_cost"] = 2
         accuracy = 100 * share**2 * right
         made.append(Row("mine", "t", True, Condition(f"n{n % 5}", n), accuracy, 1, 500, features))
     return made
@@ -81,8 +92,8 @@ def test_the_articles_form_and_rows_without_a_ceiling_are_fitted_as_they_are():
     both = [replace(x, features=x.features | {"cd_speech": x.accuracy}) for x in rows([100, 80])]
     mixed = [replace(both[0], features={"rehearsed_sawer": 90.0}), *rows([100, 80])]
 
-    assert fit_estimators(both, "one-cd")[0].unknown_words is None
-    assert fit_estimators(mixed)[0].unknown_words is None
+    assert fit_estimators(both, "one-cd")[0].ceilings is None
+    assert fit_estimators(mixed)[0].ceilings is None
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -114,10 +125,12 @@ def test_a_file_of_format_version_2_still_opens():
     assert [result.accuracy, result.low, result.high] == pytest.approx([54.6, 35.1, 74.1], abs=0.3)
 
 
-@pytest.mark.parametrize("damage", [{"lowest": 0}, {"highest": "x"}, {"power": None}, {"more": 1}])
+@pytest.mark.parametrize(
+    "damage", [{"lowest": 0}, {"highest": "x"}, {"highest": None}, {"more": 1}]
+)
 def test_damage_to_that_part_is_refused(damage, tmp_path):
     document = json.loads((STORED / "calibration-2.json").read_text())
-    document["estimators"][0]["unknown_words"] |= damage
+    document["estimators"][0]["ceilings"] |= damage
     (tmp_path / "c.json").write_text(json.dumps(document))
 
     with pytest.raises(InputError, match="damaged"):

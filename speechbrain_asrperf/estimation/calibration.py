@@ -64,8 +64,8 @@ def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Pred
     half = estimator.notes.get("interval", np.inf) * float(interval_shape(np.array(accuracy)))
     if outside or half == np.inf:
         return Prediction(accuracy, 0.0, 100.0, outside)
-    if estimator.unknown_words and CEILING in features:
-        half = math.hypot(half, accuracy * estimator.unknown_words.doubt(ceiling))
+    if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):
+        half = math.hypot(half, accuracy * estimator.ceilings.doubt(ceiling))
     return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, ceiling), outside)
 
 

@@ -8,7 +8,7 @@ import torch
 
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.estimation import storage
-from speechbrain_asrperf.estimation.unknown_words import CEILING, UnknownWords
+from speechbrain_asrperf.estimation.unknown_words import UNKNOWN_FEATURES, Ceilings
 from speechbrain_asrperf.files import PathLike
 
 TRANSFORMS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
@@ -46,8 +46,8 @@ class AccuracyEstimator(torch.nn.Module):
     ----------
     ranges
         The least and the greatest value of each input in the fit.
-    unknown_words
-        If `calibrate` set it, how `predict` allows for a task's unknown words.
+    ceilings
+        If `calibrate` set them, `predict` allows for a task's unknown words.
     notes
         What `calibrate` records beside the fit, such as its cross-validated error.
     held_out
@@ -81,7 +81,7 @@ class AccuracyEstimator(torch.nn.Module):
         self.inputs = [name for _, name in terms]
         self._transforms = [TRANSFORMS[transform] for transform, _ in terms]
         self.ranges: dict[str, tuple[float, float]] = {}
-        self.unknown_words: UnknownWords | None = None
+        self.ceilings: Ceilings | None = None
         self.notes: dict[str, Any] = {}
         self.held_out: list[tuple[float, float]] = []
         # Rows: a / 100, −c, b₁, b₂, ... Columns: level, slope and power, for standardised inputs.
@@ -102,11 +102,12 @@ class AccuracyEstimator(torch.nn.Module):
         return (factor * self(*self.arguments(inputs))).clamp(max=100)
 
     def on_curve(self, features: Mapping[str, Any]) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
-        """Return the inputs that the curve gets, and the factor on it, as `unknown_words` say."""
+        """Return the inputs that the curve gets, and the factor on it for unknown words."""
         inputs = {name: self._tensor(features[name]) for name in self.inputs if name in features}
-        if self.unknown_words is None or CEILING not in features:
-            return inputs, self._tensor(1)
-        return self.unknown_words.set_aside(inputs, self._tensor(features[CEILING]))
+        if self.ceilings and all(name in features for name in UNKNOWN_FEATURES):
+            unknown = (self._tensor(features[name]) for name in UNKNOWN_FEATURES)
+            return self.ceilings.set_aside(inputs, *unknown)
+        return inputs, self._tensor(1)
 
     def arguments(
         self, inputs: Mapping[str, torch.Tensor]
@@ -217,8 +218,8 @@ class AccuracyEstimator(torch.nn.Module):
         """Return the estimator as one entry of a calibration file."""
         names = ("measures", "complexity", "falling", "ranges", "notes")
         tensors = {name: tensor.tolist() for name, tensor in self.state_dict().items()}
-        unknown = {"unknown_words": vars(self.unknown_words)} if self.unknown_words else {}
-        return {name: getattr(self, name) for name in names} | unknown | tensors
+        ceilings = {"ceilings": vars(self.ceilings)} if self.ceilings else {}
+        return {name: getattr(self, name) for name in names} | ceilings | tensors
 
     @classmethod
     def load_all(cls, path: PathLike) -> list["AccuracyEstimator"]:
@@ -234,8 +235,7 @@ class AccuracyEstimator(torch.nn.Module):
                     name: (float(a), float(b)) for name, (a, b) in entry["ranges"].items()
                 }
                 new.notes = dict(entry["notes"])
-                if "unknown_words" in entry:
-                    new.unknown_words = UnknownWords(**entry["unknown_words"])
+                new.ceilings = Ceilings(**entry["ceilings"]) if "ceilings" in entry else None
                 new.predict({name: new.ranges[name][0] for name in new.inputs})
                 estimators.append(new.requires_grad_(False))
         return estimators

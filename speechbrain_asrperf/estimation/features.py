@@ -44,7 +44,7 @@ from speechbrain_asrperf.estimation.rehearsal import (
     WeakEntry,
 )
 from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTENCES_SEARCHED
-from speechbrain_asrperf.estimation.unknown_words import CEILING
+from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_COST, unknown_cost
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
@@ -167,7 +167,9 @@ class Listener:
         self, wanted: Container[str] = (*SAWER_SCALES, SENTENCE_ERRORS)
     ) -> dict[str, float]:
         """Return the features that no condition changes: the costly ones only if `wanted`."""
-        features = (asdict(self.weights) if self.weights else {}) | {CEILING: self.ceiling}
+        features = asdict(self.weights) if self.weights else {}
+        features[CEILING] = self.ceiling
+        features[UNKNOWN_COST] = unknown_cost(self.task) if self.task else 1.0
         if self.task:
             features["smr_perplexity"] = lexical_measures(self.task).smr_perplexity
         for name, share in SAWER_SCALES.items():

@@ -15,7 +15,7 @@ from speechbrain_asrperf.estimation.calibration import GUARDS, interval_shape, m
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.rows import Row
-from speechbrain_asrperf.estimation.unknown_words import CEILING, UnknownWords
+from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_FEATURES, Ceilings
 from speechbrain_asrperf.progress import progress
 
 LEAST_ROWS = 4
@@ -171,8 +171,8 @@ def fit_form(form: Form, rows: Sequence[Row], built_in: bool) -> AccuracyEstimat
     """Fit one form to rows that all have its inputs."""
     estimator = form.estimator(rows[0].recogniser)
     columns = _columns(estimator, rows, built_in)
-    if CEILING in columns and form in OUR_FORMS.values():
-        estimator.unknown_words = UnknownWords.of(rows[0].connected, columns[CEILING])
+    if columns.keys() >= set(UNKNOWN_FEATURES) and form in OUR_FORMS.values():
+        estimator.ceilings = Ceilings(min(columns[CEILING]), max(columns[CEILING]))
     inputs, factor = estimator.on_curve(columns)
     distortion, complexity = estimator.arguments(inputs)
     estimator.fit(distortion, truths(rows) / factor.numpy(), complexity)
@@ -217,7 +217,7 @@ def _folds(labels: list[str | None]) -> np.ndarray:
 
 def _columns(estimator: AccuracyEstimator, rows: Sequence[Row], built_in: bool) -> dict[str, list]:
     inputs = [row.inputs(built_in) for row in rows]
-    names = estimator.inputs + [CEILING] * all(CEILING in values for values in inputs)
+    names = estimator.inputs + [x for x in UNKNOWN_FEATURES if all(x in one for one in inputs)]
     return {name: [values[name] for values in inputs] for name in names}
 
 

@@ -8,7 +8,7 @@ from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike, check_format, read_json, write_json
 
 FORMAT_VERSION = 2
-"""Version 1 is the same without an estimator's ``unknown_words``."""
+"""Version 1 is the same without an estimator's ``ceilings``."""
 
 
 def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:

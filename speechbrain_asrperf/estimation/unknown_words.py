@@ -4,16 +4,17 @@ A logistic curve cannot learn this from a few tasks: it takes unknown words for 
 cost little in quiet.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
-CEILING = "ceiling"
-"""Among features, the accuracy that a task cannot pass because of its unknown words."""
-_LIST_POWER, _SENTENCE_POWER = 1.0, 2.0
-"""An unknown entry costs itself alone. In a sentence, an unknown word also spoils its neighbours,
-and is heard as several words. The fitting side chose how much that costs."""
+from speechbrain_asrperf.language.task import Task
+
+CEILING, UNKNOWN_COST = UNKNOWN_FEATURES = "ceiling", "unknown_cost"
+"""The accuracy that a task cannot pass because of its unknown words, and the errors of each."""
+_ERRORS_A_LENGTH = 1.2  # Chosen on the fitting side.
 _ERROR_RATES = (
     *("sawer", "blurred_sawer", "rehearsed_sawer"),
     *("rehearsed_search_errors", "rehearsed_sentence_errors"),
@@ -21,27 +22,28 @@ _ERROR_RATES = (
 """The features that count each unknown word as one error."""
 
 
-@dataclass(frozen=True)
-class UnknownWords:
-    """The range of a fit's ceilings, and the `power` of the known share in the accuracy.
+def unknown_cost(task: Task) -> float:
+    """Return the errors of an unknown word. In a sentence, a long one is heard as several."""
+    unknown, known = task.is_word & (task.numbers < 0), task.is_word & (task.numbers >= 0)
+    if task.isolated or not (unknown.any() and known.any()):
+        return 1.0
+    lengths = np.array([*map(len, task.tokens)])
+    return max(1.0, _ERRORS_A_LENGTH * float(lengths[unknown].mean() / lengths[known].mean()))
 
-    The fitted curve is that of the `highest`.
-    """
+
+@dataclass(frozen=True)
+class Ceilings:
+    """The range of the ceilings that a fit saw. Its curve is that of the `highest`."""
 
     lowest: float
     highest: float
-    power: float
 
     def __post_init__(self) -> None:
-        if not (0 < self.lowest <= self.highest <= 100 and self.power >= 1):
-            raise ValueError("the share of known words, or its power, is out of bounds")
-
-    @classmethod
-    def of(cls, connected: bool, ceilings: Sequence[float]) -> "UnknownWords":
-        return cls(min(ceilings), max(ceilings), _SENTENCE_POWER if connected else _LIST_POWER)
+        if not 0 < self.lowest <= self.highest <= 100:
+            raise ValueError("the share of known words is out of bounds")
 
     def set_aside(
-        self, inputs: Mapping[str, torch.Tensor], ceiling: torch.Tensor
+        self, inputs: Mapping[str, torch.Tensor], ceiling: torch.Tensor, cost: torch.Tensor
     ) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
         """Return a task's inputs as they would be on the curve, and the factor on the result."""
         share = ceiling / self.highest
@@ -49,12 +51,11 @@ class UnknownWords:
             name: (x - (100 - x) * (1 / share - 1)).clamp(min=0) if name in _ERROR_RATES else x
             for name, x in inputs.items()
         }
-        return moved, share**self.power
+        return moved, share**cost
 
     def doubt(self, ceiling: float) -> float:
-        """Return by what share an estimate may be off, at a ceiling past those of the fit.
+        """Return by what share an estimate for sentences may be off, past the fit's ceilings.
 
-        What unknown words cost beyond themselves goes from none to twice the usual, by the task.
+        The cost of an unknown word is known only to about one error.
         """
-        past = max(self.lowest / ceiling, ceiling / self.highest, 1)
-        return float(past ** (self.power - 1) - 1)
+        return max(self.lowest / ceiling, ceiling / self.highest, 1) - 1
