@@ -2,7 +2,8 @@
 
     python -m benchmarks.language.level [pocketsphinx | wav2vec2]
 
-Every third utterance is given as ``speech``. The others are the text, and the truth.
+Every third utterance is set aside, and 30 of those are given as ``speech``. The others are the
+text, and the truth.
 """
 
 import sys
@@ -12,8 +13,8 @@ import numpy as np
 
 from benchmarks import corpus, recognisers
 from benchmarks.language import models, ranking, truth
+from recipes.corpus import spread, transcribed
 from speechbrain_asrperf import rank_lms
-from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.tables import write_table
 
 SETS = {
@@ -30,7 +31,7 @@ def judge(recogniser: str, name: str, side: str) -> list[dict]:
     in_set = {one.id for each in corpus.SIDES for one in corpus.speech(each, name)}
     chosen = np.array([one.id in in_set for one in recordings])
     given = chosen & (np.arange(len(recordings)) % 3 == 0)
-    speech = [(read_audio(one.clean), one.text) for one in compress(recordings, given)]
+    speech = transcribed(spread(list(compress(recordings, given)), 30))
     text = list(compress(models.transcripts(side), chosen & ~given))
     words = len(" ".join(text).split())
     rows = [row for row in ranking.decoded(recogniser, side) if row["model"] in MODELS]

@@ -28,8 +28,8 @@ _ALIKE = 0.03
 class ErrorRates:
     """Predicts for clear speech, and scales that to the user's speech and to each condition.
 
-    Both scales are ratios of `estimate`'s figures: for the user's speech over the built-in probe,
-    and for a condition over the same speech when clean.
+    The scales are `estimate`'s figures: for the user's speech over clear speech, and for a
+    condition over the same speech when clean.
     """
 
     def __init__(self, calibration: Calibration, hearing: Hearing) -> None:
@@ -61,7 +61,7 @@ class ErrorRates:
         features = listener.task_features(["sawer", *self._clean.inputs]) | {"narrowband": 0.0}
         _note_rough(out_of_range(self._clean, features))
         clear = float(self._clean.predict(features))
-        clean = min(clear * self._clarity(listener), max(clear, listener.ceiling))
+        clean = min(clear * self._clarity(listener, clear), max(clear, listener.ceiling))
         return {condition: share * clean for condition, share in self._shares(listener).items()}
 
     def together(
@@ -76,8 +76,12 @@ class ErrorRates:
         own = np.array([self._clean.predict(x).numpy(force=True) for x in rates])
         return (100 - own * sum(accuracies) / max(own[:, 0].sum(), 1e-9)).clip(min=0)
 
-    def _clarity(self, listener: Listener) -> float:
-        """Return how the accuracy of the user's speech compares with that of the built-in probe."""
+    def _clarity(self, listener: Listener, clear: float) -> float:
+        """Return how the accuracy of the user's speech compares with that of `clear` speech.
+
+        Rehearsal on the built-in probe shares the errors of rehearsal on the user's, but is fitted
+        to harder speech. On the fitting side, a yardstick halfway to `clear` is fair.
+        """
         own = self._hearing.own_speech
         if own is None or not (listener.scores_frames and self._built_in):
             return 1.0
@@ -88,7 +92,7 @@ class ErrorRates:
         except CannotRehearse as error:
             note(f"The predicted word error rate is for clear speech, not for yours: {error}")
             return 1.0
-        ratio = yours[CLEAN] / max(usual[CLEAN], 1e-9) if yours and usual else 1.0
+        ratio = 2 * yours[CLEAN] / max(usual[CLEAN] + clear, 1e-9) if yours and usual else 1.0
         return 1.0 if abs(ratio - 1) < _ALIKE else ratio
 
     def _shares(self, listener: Listener) -> dict[Condition, float]:
