@@ -66,6 +66,7 @@ def jobs() -> list[tuple[str, str, dict]]:
             ("choose_wording", listed, {"words": inputs.lines(f"{entries}-ways.txt", threes)}),
             ("wake_words", f"50 entries, {tokens:,} tokens", {"words": words(50), "text": text}),
             ("rank_lms", language, {"lms": [lm], "text": text}),
+            ("rank_lms", f"{language}, {spoken}", {"lms": [lm], "text": text, "speech": said}),
             ("tune_lm", language, {"lms": [lm], "text": text, "out": OUT / "tuned.arpa"}),
             ("grow_vocab", language, {"lm": lm, "text": text}),
         ]
