@@ -88,6 +88,11 @@ def test_a_fit_to_one_task_is_as_good_whatever_its_unknown_words_cost():
     assert estimates(fitted, cheap, False) == pytest.approx([x.accuracy for x in cheap], abs=1.5)
 
 
+def test_rows_with_an_impossible_ceiling_are_refused():
+    with pytest.raises(InputError, match="percentage of known words"):
+        fit_estimators(rows([100, 110]))
+
+
 def test_the_articles_form_and_rows_without_a_ceiling_are_fitted_as_they_are():
     both = [replace(x, features=x.features | {"cd_speech": x.accuracy}) for x in rows([100, 80])]
     mixed = [replace(both[0], features={"rehearsed_sawer": 90.0}), *rows([100, 80])]

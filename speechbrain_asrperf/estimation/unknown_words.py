@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.task import Task
 
 CEILING, UNKNOWN_COST = UNKNOWN_FEATURES = "ceiling", "unknown_cost"
@@ -40,7 +41,7 @@ class Ceilings:
 
     def __post_init__(self) -> None:
         if not 0 < self.lowest <= self.highest <= 100:
-            raise ValueError("the share of known words is out of bounds")
+            raise InputError("a ceiling is a percentage of known words, above 0 and up to 100")
 
     def set_aside(
         self, inputs: Mapping[str, torch.Tensor], ceiling: torch.Tensor, cost: torch.Tensor
