@@ -45,7 +45,7 @@ GENERAL = "dictation-general"
 NARROW = ["digits-and-letters", "dictation-known"]  # Small domains that their models fit well.
 SMALL = ["digits-trigram", "dictation-small", "dictation-script"]  # Trigrams of few words.
 GAPPED = ["unlisted-100", "digits-unknown", "dictation-gaps", "dictation-half"]
-"""A quarter to a half of what is said is unknown. They are judged apart, and not fitted."""
+"""Much of what is said is unknown. They are judged apart, and not fitted."""
 _read_model = cache(read_language_model)
 
 

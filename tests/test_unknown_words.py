@@ -50,6 +50,17 @@ def test_in_sentences_the_interval_holds_what_pocketsphinx_makes_of_them(
     assert abs(guess.accuracy - real.accuracy) < 15
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("task", [{"lm": LM}, {"words": WORDS}])
+def test_no_estimate_passes_the_share_of_known_words(task, method):
+    # The unknown word is short, so it costs one error in a sentence too.
+    options = {"text": ["cat", "cat", "cat", "ox"], "noise": "pink", "snr": 40}
+
+    (result,) = estimate(**task, **options, method=method).conditions
+
+    assert 55 < result.accuracy <= result.high == 75
+
+
 @pytest.mark.parametrize(
     "text, cost", [("the cat", 1), ("the cat sat ox", 1), ("the zorblatty cat", 1.2 * 9 / 3)]
 )

@@ -1,6 +1,7 @@
 """The word error rate of dictation with a language model, from the errors that it should make."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -35,8 +36,6 @@ class ErrorRates:
     def __init__(self, calibration: Calibration, hearing: Hearing) -> None:
         self._calibration, self._hearing, idle = calibration, hearing, hearing.listener
         self._heard: dict[tuple[Condition, bool], tuple[Observation, Frames | None]] = {}
-        speech = built_in_speech(idle.recogniser, connected=True)
-        self._built_in = clean_trial(speech.recordings) if speech else None
         self._clean = next(iter(calibration.choices(SENTENCES, False, SAWER_ALONE)), None)
         if not (self._clean and idle.recogniser and idle.recogniser.has_phone_model):
             self._clean = None
@@ -75,6 +74,11 @@ class ErrorRates:
         assert self._clean
         own = np.array([self._clean.predict(x).numpy(force=True) for x in rates])
         return (100 - own * sum(accuracies) / max(own[:, 0].sum(), 1e-9)).clip(min=0)
+
+    @cached_property
+    def _built_in(self) -> Trial | None:
+        speech = built_in_speech(self._hearing.recogniser, connected=True)
+        return clean_trial(speech.recordings) if speech else None
 
     def _clarity(self, listener: Listener, clear: float) -> float:
         """Return how the accuracy of the user's speech compares with that of `clear` speech.

@@ -62,5 +62,6 @@ class EstimatedAccuracyStats(RecordStats):
         )
         summary |= {"accuracy": pooled.accuracy, "low": pooled.low, "high": pooled.high}
         summary |= {"in_range": float(not pooled.outside), **distances}
-        scores = sorted(zip(loss.accuracy(sums).tolist(), records, strict=True))
-        return summary, [(key, min(score, loss.features[CEILING])) for score, key in scores]
+        scores = zip(records, loss.accuracy(sums).tolist(), strict=True)
+        ranked = sorted(scores, key=lambda pair: pair[1])
+        return summary, [(key, min(score, loss.features[CEILING])) for key, score in ranked]
