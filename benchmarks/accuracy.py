@@ -171,18 +171,25 @@ def regrets(one: Bench) -> list[dict]:
 
 
 def twenty_points(model: str, task: str) -> list[dict]:
-    """Calibrate on what ``--hypotheses`` would save of 20 chosen conditions: distances alone."""
+    """Calibrate on what ``--hypotheses`` would save of 20 chosen conditions.
+
+    That is their distances alone, unless ``--model`` names the recogniser too.
+    """
     fit, test = (
         [r for r in rows if r.task == task] for rows in (bench(model).fit, bench(model).test)
     )
     distances = [{name: row.features[name] for name in DISTANCES} for row in fit]
     chosen = spread_out([list(one.values()) for one in distances], 20)
     rows = [replace(fit[at], features=distances[at]) for at in chosen]
+    with_model = Calibration("", fit_estimators([fit[at] for at in chosen]))
     return [
         {"recogniser": model, "task": task, "form": estimator.notes["form"]}
         | errors(estimates(estimator, test, False), test)
-        for form in (None, "two-cds")
-        for estimator in fit_estimators(rows, form)
+        for estimator in (
+            *fit_estimators(rows),
+            *fit_estimators(rows, "two-cds"),
+            with_model.choices(test[0].kind, False, "rehearsal")[0],
+        )
     ]
 
 

@@ -54,6 +54,8 @@ def aligned(model: str, source: Source) -> Probe | None:
 
 @lru_cache(maxsize=32)
 def heard(model: str, source: Source, condition: Condition):
+    if idle(model).follows_text:
+        return idle(model).observe(trial(source, condition), "rehearsal", {}), None
     probe = aligned(model, source)
     wanted = COSTLY + (POSTERIOR_MEASURES if probe else ())
     return idle(model).hear(trial(source, condition), probe, {}, wanted)

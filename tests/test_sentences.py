@@ -96,7 +96,8 @@ def bigram(path):
 
 @pytest.mark.parametrize("text", ["ab cab", "a b a", "b bac"])
 @pytest.mark.parametrize("space", [(), ("p3",)])
-def test_expected_errors_are_those_of_all_hypotheses(text, space, tmp_path, monkeypatch):
+@pytest.mark.parametrize("weighing", sentences.WEIGHINGS.values())
+def test_expected_errors_are_those_of_all_hypotheses(text, space, weighing, tmp_path, monkeypatch):
     """``bac`` is unknown to the model."""
     monkeypatch.setattr(sentences, "_LEAST_ARC", 0)
     monkeypatch.setattr(sentences, "_LEAST_PAIR", 0)
@@ -113,13 +114,16 @@ def test_expected_errors_are_those_of_all_hypotheses(text, space, tmp_path, monk
         for stop in range(start + 1, len(phones) + 1):
             for word in ("a", "b", "ab", "cab"):
                 cost = distance(costs, phones[start:stop], sounds[word])
+                ahead = (
+                    weighing.head_start * (stop - start) * (phones[start:stop] != [*sounds[word]])
+                )
+                score = weighing.word_bonus + ahead - weighing.sharpness * scale * cost
                 for rest, more in hypotheses(stop) if cost < np.inf else ():
-                    yield [(word, owner[(start + stop - 1) // 2]), *rest], cost + more
+                    yield [(word, owner[(start + stop - 1) // 2]), *rest], score + more
 
     counts, total = Counter(), 0.0
-    for words, cost in hypotheses(0):
-        weight = 10 ** oracle.score(" ".join(word for word, _ in words))
-        weight *= np.exp(sentences.WORD_BONUS * len(words) - sentences.SHARPNESS * scale * cost)
+    for words, score in hypotheses(0):
+        weight = 10 ** oracle.score(" ".join(word for word, _ in words)) * np.exp(score)
         total += weight
         for word, token in words:
             counts[token, word == said[token]] += weight
@@ -128,7 +132,7 @@ def test_expected_errors_are_those_of_all_hypotheses(text, space, tmp_path, monk
     ]
 
     task = Task.from_model(read_language_model(lm), [said, said])
-    errors = sentences.sentence_errors(costs, task, Vocabulary(task, lexicon), scale)
+    errors = sentences.sentence_errors(costs, task, Vocabulary(task, lexicon), weighing, scale)
 
     np.testing.assert_allclose(errors, [*expected, 0, *expected, 0], atol=1e-4)
 
@@ -146,9 +150,9 @@ def test_only_the_model_tells_homophones_apart_and_only_up_to_the_decoders_order
         probability([*words[:2], x]) * probability([words[1], x, "</s>"])
         for x in ("right", "write")
     )
-    costs = edit_costs_of(load_phone_model())
+    costs, weighing = edit_costs_of(load_phone_model()), sentences.WEIGHINGS[sentences.MISHEARD]
 
-    errors = sentences.sentence_errors(costs, task, Vocabulary(task, lexicon), 5, order)
+    errors = sentences.sentence_errors(costs, task, Vocabulary(task, lexicon), weighing, 5, order)
 
     assert errors == pytest.approx([0, 0, write / (right + write), 0], abs=1e-4)
 

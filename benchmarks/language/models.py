@@ -10,7 +10,7 @@ from recipes.corpus import build_model, commonest
 from speechbrain_asrperf.audio.manifest import Recording
 
 SHARED_SIZE = 7000
-DRAWN, DRAWS = "drawn", 24
+DRAWN, DRAWS, FRESH_DRAWS = "drawn", 24, 36
 FRESH = "fresh"
 """A third side: speech that neither other side decodes, and models that may lack its words."""
 PRUNED = "-pft=0,3,5,5"
@@ -84,7 +84,7 @@ def drawn(side: str, *like: str) -> dict[str, Design]:
     """Return more designs, with settings drawn at random. Every third has its own vocabulary."""
     draw, designs = random.Random(side), {}
     domains = sorted({design.domain for x in like for design in DESIGNS[x].values()} - {"leaked"})
-    for number in range(DRAWS):
+    for number in range(FRESH_DRAWS if side == FRESH else DRAWS):
         method = draw.choice(["wb", "wb -bo=yes", "ikn", "sb", "sb -beta=0.3"])
         method = "wb" if side != "fit" and number == 2 else method  # Kneser-Ney fails on its text.
         designs[f"{DRAWN}-{number}"] = Design(

@@ -16,7 +16,7 @@ from benchmarks import corpus, grid, recognisers, tasks
 from benchmarks.language import models, truth
 from benchmarks.truth import read_truth
 from speechbrain_asrperf import perplexity, rank_lms
-from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
+from speechbrain_asrperf.confusability.sentences import MISHEARD
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import SAWER_ALONE, Calibration
 from speechbrain_asrperf.estimation.fitting import Form, estimates, fit_form
@@ -46,7 +46,7 @@ def calibration_rows(recogniser: str, side: str) -> list[Row]:
             truths[name] = listener, float(row["accuracy"]), row["words"]
     rows, clean = [], {"cd_nonspeech": 0.0, "narrowband": 0.0}
     for name, (listener, accuracy, words) in truths.items():
-        features = listener.task_features(["sawer", SENTENCE_ERRORS]) | clean
+        features = listener.task_features(["sawer", MISHEARD]) | clean
         features = {name: round(x, 4) for name, x in features.items()}
         error = round(np.sqrt(accuracy * (100 - accuracy) / int(words)), 2)
         labels = idle.recogniser.name, name, True, truth.CLEAN

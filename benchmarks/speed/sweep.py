@@ -7,7 +7,7 @@ from itertools import product
 
 import pocketsphinx
 
-from benchmarks import corpus, grid
+from benchmarks import corpus, grid, recognisers
 from benchmarks.speed import timing
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.estimation.conditions import Condition
@@ -27,15 +27,17 @@ def decoding_seconds() -> float:
     return total
 
 
-def command_seconds(method: str) -> float:
+def command_seconds(method: str, **options) -> float:
     noises = [corpus.data().folder / "noise" / f"{name}.flac" for name in NOISES]
-    return timing.command("estimate", method=method, noise=noises, snr=SNRS, denoiser=DENOISERS)[0]
+    options |= {"noise": noises, "snr": SNRS, "denoiser": DENOISERS}
+    return timing.command("estimate", method=method, **options)[0]
 
 
 def main() -> None:
     seconds = {"decoding": decoding_seconds()}
     command_seconds("rehearsal")  # The first run compiles the kernels.
     seconds |= {method: command_seconds(method) for method in ("rehearsal", "cepstral")}
+    seconds["whisper"] = command_seconds("rehearsal", model=recognisers.MODELS["whisper"])
     rows = [
         {"way": way, "seconds": round(x, 1), "times_sooner": round(seconds["decoding"] / x)}
         for way, x in seconds.items()

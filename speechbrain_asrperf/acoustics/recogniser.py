@@ -75,6 +75,8 @@ class Recogniser:
         The exponent γ of confusability that suits those weights.
     scores_frames
         Whether `frame_scores` works.
+    follows_text
+        Whether `token_chances` works.
     searches
         Whether `list_search` and `sentence_search` work.
     takes_cepstra
@@ -97,6 +99,7 @@ class Recogniser:
     weights: Weights
     acoustic_scale = 0.15
     scores_frames = False
+    follows_text = False
     searches = False
     takes_cepstra = False
     early_stop_bonus: float | None = None
@@ -135,6 +138,10 @@ class Recogniser:
     def scores_of(self, features: torch.Tensor) -> torch.Tensor:
         """Do the rest, which is faster on the frames of many utterances at once."""
         return features
+
+    def token_chances(self, speech: Transcribed) -> torch.Tensor:
+        """Return the probability of each token of the words, given the sound and those before."""
+        raise self._cannot("follow a text")
 
     def list_search(
         self,

@@ -1,7 +1,9 @@
-"""OpenAI's Whisper, through ``transformers``. It is a black box: audio in, words out."""
+"""OpenAI's Whisper, through ``transformers``. It scores no frames, only tokens of text."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +41,7 @@ def is_whisper(source: PathLike) -> bool:
 
 
 class WhisperRecogniser(Recogniser):
-    """Whisper, decoded greedily. It is loaded only to decode, so an estimate downloads nothing."""
+    """Whisper, decoded greedily. It is loaded when it is first run, which an estimate need not."""
 
     weights = Weights(1.0, 0.0)
     has_phone_model = False
@@ -47,6 +49,7 @@ class WhisperRecogniser(Recogniser):
     def __init__(self, source: str, language: str | None, device: str) -> None:
         self._source, self._device = source, device
         self.english = language is None or is_english(language)
+        self.follows_text = self.english
         self._language = "en" if self.english else str(language).lower()
         self.name = source if self.english else f"{source}:{self._language}"
         if (folder := Path(source)).is_dir():
@@ -68,21 +71,17 @@ class WhisperRecogniser(Recogniser):
         """Transcribe freely. On a list, a transcript is right if it is the entry."""
         if task and not task.isolated:
             raise InputError("Whisper cannot decode with an n-gram model. Leave --lm out.")
-        processor, model = self._load()
+        processor, model = self._loaded
         # Transcripts have numbers in words, so Whisper may not write digits.
         tokens = processor.tokenizer.get_vocab().items()
         digits = [n for t, n in tokens if t[:2] != "<|" and any(c in "0123456789" for c in t)]
         options = {"suppress_tokens": [*(model.generation_config.suppress_tokens or []), *digits]}
-        if getattr(model.generation_config, "is_multilingual", False):
-            options |= {"language": self._language, "task": "transcribe"}  # type: ignore[dict-item]
+        options |= self._prompt
 
         def transcribe(waves: Sequence[torch.Tensor]) -> list[str]:
-            features = processor(
-                [wave.numpy() for wave in waves], sampling_rate=SAMPLE_RATE, return_tensors="pt"
-            ).input_features.to(self._device)
             most = [10 + _TOKENS_A_SECOND * len(wave) // SAMPLE_RATE for wave in waves]
             try:
-                heard = model.generate(features, max_new_tokens=max(most), **options)
+                heard = model.generate(self._spectra(waves), max_new_tokens=max(most), **options)
             except ValueError as error:  # A language that it does not know.
                 raise InputError(f"Whisper cannot decode: {str(error)[:200]}") from error
             return processor.batch_decode(
@@ -102,12 +101,51 @@ class WhisperRecogniser(Recogniser):
 
         yield decode
 
-    def _load(self) -> tuple[Any, Any]:
+    @torch.no_grad()
+    def token_chances(self, speech: Transcribed) -> torch.Tensor:
+        """Case and punctuation do not count, as they do not in a word error rate."""
+        (processor, model), (spellings, lettered) = self._loaded, self._spellings
+        processor.tokenizer.set_prefix_tokens(**self._prompt, predict_timestamps=False)
+        prompt, chances = processor.tokenizer.prefix_tokens, []
+        for wave, words in _windows(speech):
+            text = "".join(" I" + x[1:] if re.match(r"i\b", x) else f" {x}" for x in words)
+            tokens = prompt + processor.tokenizer.encode(text, add_special_tokens=False)
+            fed = torch.tensor(tokens[: model.config.max_target_positions], device=self._device)
+            logits = model(self._spectra([wave]), decoder_input_ids=fed[None, :-1]).logits[0]
+            heard = logits[len(prompt) - 1 :].masked_fill(~lettered, -torch.inf).softmax(1)
+            said = fed[len(prompt) :]
+            chances.append((heard * (spellings == spellings[said, None])).sum(1)[lettered[said]])
+        return torch.cat(chances).cpu()
+
+    @cached_property
+    def _spellings(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each token, a number that it shares with its other cases, and if it has a letter."""
+        processor, model = self._loaded
+        tokens = processor.tokenizer.convert_ids_to_tokens(list(range(model.config.vocab_size)))
+        texts = ["" if not token or token[:2] == "<|" else token.lower() for token in tokens]
+        numbers = {text: at for at, text in enumerate(texts)}
+        return (
+            torch.tensor([numbers[text] for text in texts], device=self._device),
+            torch.tensor([bool(re.search("[a-z]", text)) for text in texts], device=self._device),
+        )
+
+    @property
+    def _prompt(self) -> dict[str, Any]:
+        multilingual = getattr(self._loaded[1].generation_config, "is_multilingual", False)
+        return {"language": self._language, "task": "transcribe"} if multilingual else {}
+
+    def _spectra(self, waves: Sequence[torch.Tensor]) -> torch.Tensor:
+        arrays = [wave.numpy() for wave in waves]
+        made = self._loaded[0](arrays, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        return made.input_features.to(self._device)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
         try:
             import transformers
         except ImportError as error:
             raise InputError(
-                "decoding with Whisper needs the 'transformers' extra: pip install transformers"
+                "running Whisper needs the 'transformers' extra: pip install transformers"
             ) from error
         transformers.logging.set_verbosity_error()
         try:
@@ -117,3 +155,16 @@ class WhisperRecogniser(Recogniser):
             cause = " ".join(str(error).split())[:400]
             raise InputError(f"cannot load the Whisper model {self._source}: {cause}") from error
         return processor, model.float().to(self._device).eval()
+
+
+def _windows(speech: Transcribed) -> Iterator[tuple[torch.Tensor, list[str]]]:
+    """Join utterances, since Whisper spends as long on one as on a full window."""
+    waves: list[torch.Tensor] = []
+    text: list[str] = []
+    for wave, words in speech:
+        if waves and sum(map(len, waves)) + len(wave) > MAX_SECONDS * SAMPLE_RATE:
+            yield torch.cat(waves), text
+            waves, text = [], []
+        waves.append(wave)
+        text += words
+    yield torch.cat(waves), text

@@ -13,7 +13,7 @@ from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.prediction import choose_estimator
-from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
+from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.rehearsal import WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
 from speechbrain_asrperf.files import DATA, PathLike
@@ -89,7 +89,7 @@ def estimate(
     ----------
     method
         ``rehearsal`` or ``cepstral``. By default, the more accurate one that the inputs allow.
-        Field recordings take ``posterior``.
+        Field recordings take ``posterior``. Whisper is rehearsed only if that is asked for.
     calibration
         A file from `calibrate`. By default, the built-in one for the recogniser.
     target
@@ -112,7 +112,8 @@ def estimate(
     if not scenes.referenced and method not in (None, "posterior"):
         raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
     method = method if scenes.referenced else "posterior"
-    if method not in (None, "cepstral") and not listener.scores_frames:
+    frameless = (None, "cepstral", "rehearsal") if listener.follows_text else (None, "cepstral")
+    if method not in frameless and not listener.scores_frames:
         remedy = "Use cepstral" if scenes.referenced else "Pass --clean, or use --snr-from"
         raise InputError(f"the method {method} needs a --model that scores frames. {remedy}.")
 
@@ -124,7 +125,7 @@ def estimate(
 
         def estimated(trial: Trial) -> ConditionEstimate:
             if assess.method == "rehearsal":
-                _check_size(listener.probe(trial), insist=wanted is not None)
+                _check_size(listener, trial, insist=wanted is not None)
             result, outside = assess(trial)
             if outside:
                 note(
@@ -181,9 +182,9 @@ class _Assessor:
         ), p.outside
 
 
-def _check_size(probe: Probe, insist: bool) -> None:
+def _check_size(listener: Listener, trial: Trial, insist: bool) -> None:
     try:
-        probe.check_size()
+        listener.check_size(trial)
     except CannotRehearse as error:
         if not insist:
             raise

@@ -11,7 +11,7 @@ import numpy as np
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.confusability.metrics import error_terms
-from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
+from speechbrain_asrperf.confusability.sentences import MISHEARD
 from speechbrain_asrperf.errors import InputError, collecting_notes, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition
@@ -91,6 +91,7 @@ class _Judged(NamedTuple):
 
     model: RankedModel
     rates: Mapping[str, np.ndarray]
+    uncalibrated: np.ndarray
     accuracy: float | None
 
 
@@ -164,15 +165,16 @@ def _judged(
     assert task and weights
     lexical, accuracies = lexical_measures(task), rates.accuracies(listener) if rates else {}
     scale, smoothing = (hearing.options.get(name) for name in ("acoustic_scale", "smoothing"))
+    weighing = rates.weighing if rates else MISHEARD
     for condition, sounds in hearing.by_condition.items():
         heard = listener.confusability(sounds, scale, smoothing)
         calibrated = condition == CLEAN and condition in accuracies
         right = (listener.confusability(listener.phone_model) if calibrated else heard).right
         sample, errors = listener.sentence_errors(
-            *((listener.phone_model,) if calibrated else (sounds, scale))
+            weighing, *((listener.phone_model,) if calibrated else (sounds, scale))
         )
         resampled = resampled_rates(task, error_terms(task, right), listener.seed)
-        resampled |= resampled_rates(sample, {SENTENCE_ERRORS: errors}, listener.seed)
+        resampled |= resampled_rates(sample, {weighing: errors}, listener.seed)
         model = RankedModel(
             **vars(lexical),
             **vars(condition),
@@ -184,20 +186,16 @@ def _judged(
             costly_words=costly_words(task, heard.right),
             warnings=notes,
         )
-        yield _Judged(model, resampled, accuracies.get(condition))
+        yield _Judged(model, resampled, resampled[weighing], accuracies.get(condition))
 
 
 def _ranked(
     group: Sequence[_Judged], rates: ErrorRates | None, base: int | None
 ) -> list[RankedModel]:
     """Order the models of one weight and condition. `base` is a position among them."""
-    models, resampled, accuracies = zip(*group, strict=True)
+    models, resampled, uncalibrated, accuracies = zip(*group, strict=True)
     predictor = None if None in accuracies else rates
-    scores = (
-        predictor.together(resampled, accuracies)
-        if predictor
-        else [x[SENTENCE_ERRORS] for x in resampled]
-    )
+    scores = predictor.together(resampled, accuracies) if predictor else uncalibrated
     order = sorted(range(len(models)), key=lambda at: (scores[at][0], models[at].sawer))
     ranked = []
     for at in order:

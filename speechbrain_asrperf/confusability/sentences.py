@@ -15,12 +15,34 @@ from speechbrain_asrperf.language.task import LanguageModel, Task
 from speechbrain_asrperf.language.text import END, START
 from speechbrain_asrperf.simd import compiled
 
-SENTENCE_ERRORS = "sentence_errors"
+
+class Weighing(NamedTuple):
+    """How the sound of an arc counts. The values were chosen on the fitting side.
+
+    Attributes
+    ----------
+    sharpness
+        The factor on the acoustic scale.
+    word_bonus
+        In nats.
+    head_start
+        The nats that a word gains for each phone of a stretch that it does not fit exactly. Real
+        sound can favour a wrong word, which only the language model then overrules. Without this,
+        flat models look better than they are.
+    """
+
+    sharpness: float
+    word_bonus: float
+    head_start: float
+
+
+MISHEARD = "misheard_words"
+WEIGHINGS = {MISHEARD: Weighing(3.5, 1.8, 0.85), "sentence_errors": Weighing(2.0, 1.0, 0.0)}
+"""By the name of the feature. Users' stored calibrations may take the second."""
 MOST_WORDS = 4000
-SHARPNESS, WORD_BONUS = 2.0, 1.0
-"""On the acoustic scale, and in nats. Both were chosen on the fitting side."""
 _MATCHES, _CREDIT = 24, 2.2  # For each phone; and about the nats that a phone costs in unigrams.
 _LONGEST_RIVAL = 32  # Phones. The kernel keeps a row for each.
+_EXACT = 0.01  # A cost of zero, after rounding.
 _LEAST_ARC, _LEAST_PAIR = 1e-4, 1e-5
 _LAST_RESORT = -1e3  # The log-probability of an unknown word, so that there is always a path.
 
@@ -47,7 +69,12 @@ def sampled(task: Task) -> Task:
 
 
 def sentence_errors(
-    costs: EditCosts, task: Task, vocabulary: Vocabulary, scale: float, order: int | None = None
+    costs: EditCosts,
+    task: Task,
+    vocabulary: Vocabulary,
+    weighing: Weighing,
+    scale: float,
+    order: int | None = None,
 ) -> np.ndarray:
     """Return each token's expected errors: the greater of its misses and the wrong words on it.
 
@@ -60,7 +87,7 @@ def sentence_errors(
     """
     model = task.model
     unigrams = _log_probs(model, np.arange(len(model.words))[:, None])
-    arcs, tokens = _lattice(costs, task, vocabulary, SHARPNESS * scale, unigrams)
+    arcs, tokens = _lattice(costs, task, vocabulary, weighing, weighing.sharpness * scale, unigrams)
     weights = arcs.scores + np.append(unigrams, _LAST_RESORT)[arcs.words]
     guess = _posteriors(arcs.starts, arcs.stops, weights)
     kept = arcs.own | (guess > _LEAST_ARC)
@@ -80,7 +107,12 @@ def sentence_errors(
 
 
 def _lattice(
-    costs: EditCosts, task: Task, vocabulary: Vocabulary, scale: float, unigrams: np.ndarray
+    costs: EditCosts,
+    task: Task,
+    vocabulary: Vocabulary,
+    weighing: Weighing,
+    scale: float,
+    unigrams: np.ndarray,
 ) -> tuple[_Arcs, np.ndarray]:
     """Return the arcs, and each phone's token. A token without a sound has one phone, of −1."""
     space = vocabulary.lexicon.separator
@@ -99,13 +131,15 @@ def _lattice(
     words, heard = np.array([number for number, _ in ways]), [way + space for _, way in ways]
     phones = np.concatenate(spoken)
     found = best_matches(costs, phones, heard, unigrams[words] / scale, _CREDIT / scale, _MATCHES)
-    others = found.starts, found.stops, words[found.words], -scale * found.costs, found.starts < 0
+    ahead = weighing.head_start * (found.stops - found.starts) * (found.costs > _EXACT)
+    scores = ahead - scale * found.costs
+    others = found.starts, found.stops, words[found.words], scores, found.starts < 0
     arcs = _Arcs(*map(np.concatenate, zip(own, others, strict=True)))
     arcs = arcs.where(np.lexsort((-arcs.scores, ~arcs.own, arcs.words, arcs.stops, arcs.starts)))
     differs = np.diff(arcs[:3], prepend=-2).any(0)
     arcs = arcs.where(np.flatnonzero(differs))  # A word's best pronunciation counts.
     tokens = np.repeat(np.arange(len(spoken)), np.diff(edges))
-    return arcs._replace(scores=arcs.scores + WORD_BONUS), tokens
+    return arcs._replace(scores=arcs.scores + weighing.word_bonus), tokens
 
 
 def _pairs(arcs: _Arcs, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

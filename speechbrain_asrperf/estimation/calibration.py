@@ -10,10 +10,11 @@ import torch
 
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
-from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS
+from speechbrain_asrperf.confusability.sentences import WEIGHINGS
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHES
@@ -132,6 +133,7 @@ class Calibration:
 
         Real and synthetic speech give like distances, so one stands in for the other if it must.
         Rehearsal is easier on some speech than on other, so its estimators do not carry over.
+        Whisper's needs the model, which may be gigabytes to download, so it comes last.
         """
 
         def other_speech(estimator: AccuracyEstimator) -> bool:
@@ -147,6 +149,7 @@ class Calibration:
         return sorted(
             suited,
             key=lambda one: (
+                TOKEN_ERRORS in one.inputs,
                 *map(operator.ne, kind.noted_in(one.notes), kind),
                 other_speech(one),
                 one.notes.get("rmse", 0),
@@ -156,13 +159,7 @@ class Calibration:
 
 def method_of(estimator: AccuracyEstimator) -> str:
     """Name the method that an estimator's inputs come from."""
-    if set(estimator.inputs) <= {
-        "sawer",
-        "floored_sawer",
-        "unknown_rate",
-        "score",
-        SENTENCE_ERRORS,
-    }:
+    if set(estimator.inputs) <= {"sawer", "floored_sawer", "unknown_rate", "score", *WEIGHINGS}:
         return SAWER_ALONE
     if any(name.startswith("rehearsed") for name in estimator.inputs):
         return "rehearsal"

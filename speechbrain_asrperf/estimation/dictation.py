@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from speechbrain_asrperf.acoustics.recogniser import Frames
+from speechbrain_asrperf.confusability.sentences import MISHEARD, WEIGHINGS
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import (
     SAWER_ALONE,
@@ -43,6 +44,12 @@ class ErrorRates:
                 "No word error rate is predicted. That takes an English recogniser, calibrated on "
                 "rows that include clean speech with four language models or more."
             )
+
+    @property
+    def weighing(self) -> str:
+        """The one of `WEIGHINGS` that the fit takes."""
+        assert self._clean
+        return next((name for name in self._clean.inputs if name in WEIGHINGS), MISHEARD)
 
     def covers(self, listener: Listener) -> bool:
         """Whether there is a fit for the listener's weights. SAWER cannot compare two weights."""
@@ -90,7 +97,7 @@ class ErrorRates:
         if own is None or not (listener.scores_frames and self._built_in):
             return 1.0
         try:
-            self._hearing.listener.probe(own).check_size()
+            self._hearing.listener.check_size(own)
             yours = self._estimates(listener, [own], built_in=False)
             usual = self._estimates(listener, [self._built_in], built_in=True)
         except CannotRehearse as error:

@@ -19,7 +19,12 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in
 from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
-from speechbrain_asrperf.confusability.sentences import SENTENCE_ERRORS, sampled, sentence_errors
+from speechbrain_asrperf.confusability.sentences import (
+    MISHEARD,
+    WEIGHINGS,
+    sampled,
+    sentence_errors,
+)
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import (
@@ -28,14 +33,15 @@ from speechbrain_asrperf.distortion.cepstral import (
     CepstralDistance,
     mean_distances,
 )
-from speechbrain_asrperf.estimation.conditions import Pair, Trial, read_reference
+from speechbrain_asrperf.estimation.conditions import Pair, Trial
+from speechbrain_asrperf.estimation.following import Script
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
     posterior_means,
     posterior_sums,
 )
-from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
+from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe, sample_speech
 from speechbrain_asrperf.estimation.rehearsal import (
     SEARCHED,
     SEARCHES,
@@ -52,8 +58,6 @@ from speechbrain_asrperf.language.text import Tokeniser
 
 SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
-PROBE_SECONDS = 240
-"""Rehearsal takes this much of the speech, spread evenly over it."""
 _SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
 
 
@@ -115,6 +119,10 @@ class Listener:
         return bool(self.recogniser and self.recogniser.scores_frames)
 
     @property
+    def follows_text(self) -> bool:
+        return bool(self.recogniser and self.recogniser.follows_text)
+
+    @property
     def searched(self) -> str | None:
         """The feature that rehearsal gets by following the decoder's own search, if it can."""
         if not (self.recogniser and self.recogniser.searches):
@@ -154,18 +162,19 @@ class Listener:
             self._made[key] = confusability(model, self.task, words, scale, smoothing)
         return self._made[key]
 
-    def sentence_errors(self, model: Sounds, scale: float | None = None) -> tuple[Task, np.ndarray]:
-        """Return a sample of the task's sentences, and the expected errors of its tokens."""
+    def sentence_errors(
+        self, name: str, model: Sounds, scale: float | None = None
+    ) -> tuple[Task, np.ndarray]:
+        """Return a sample of the task's sentences, and its tokens' errors by one of `WEIGHINGS`."""
         assert self.task and self.recogniser
         scale, order = self.scale if scale is None else scale, self.recogniser.lm_order
-        if (key := (SENTENCE_ERRORS, model, scale)) not in self._made:
+        if (key := (name, model, scale)) not in self._made:
             costs, sample, words = edit_costs_of(model), sampled(self.task), self.vocabulary(model)
-            self._made[key] = sample, sentence_errors(costs, sample, words, scale, order)
+            errors = sentence_errors(costs, sample, words, WEIGHINGS[name], scale, order)
+            self._made[key] = sample, errors
         return self._made[key]
 
-    def task_features(
-        self, wanted: Container[str] = (*SAWER_SCALES, SENTENCE_ERRORS)
-    ) -> dict[str, float]:
+    def task_features(self, wanted: Container[str] = (*SAWER_SCALES, MISHEARD)) -> dict[str, float]:
         """Return the features that no condition changes: the costly ones only if `wanted`."""
         features = asdict(self.weights) if self.weights else {}
         features[CEILING] = self.ceiling
@@ -178,9 +187,10 @@ class Listener:
         if "sawer" in features and self.task and self.connected:
             terms = error_terms(self.task, self.confusability(self.phone_model).right)
             features |= {name: self.task.share(errors) for name, errors in terms.items()}
-        if SENTENCE_ERRORS in wanted and self.knows_sounds and self.connected:
-            sample, errors = self.sentence_errors(self.phone_model)
-            features[SENTENCE_ERRORS] = sample.share(errors)
+        for name in WEIGHINGS:
+            if name in wanted and self.knows_sounds and self.connected:
+                sample, errors = self.sentence_errors(name, self.phone_model)
+                features[name] = sample.share(errors)
         return features
 
     def observe(
@@ -194,6 +204,10 @@ class Listener:
 
         `settings` are those of `CepstralDistance`.
         """
+        if method == "rehearsal" and self.recogniser and self.follows_text:
+            script = Script(trial, self.tokenise)
+            seen = self.observe(script.trial, "cepstral", settings, wanted)
+            return replace(seen, features=seen.features | script.features(self.recogniser))
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
         if method == "cepstral":
@@ -250,6 +264,10 @@ class Listener:
             features |= posterior_means(sums)
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 
+    def check_size(self, trial: Trial) -> None:
+        """Raise `CannotRehearse` if a trial has too little transcribed speech."""
+        (Script(trial, self.tokenise) if self.follows_text else self.probe(trial)).check_size()
+
     def probe(self, trial: Trial) -> Probe:
         """Align a trial's clean speech, once for all conditions of the same speech."""
         if not (self.recogniser and self.recogniser.has_phone_model and self.scores_frames):
@@ -301,19 +319,11 @@ class Listener:
 
     def _aligned(self, trial: Trial, model: PhoneModel) -> Probe:
         assert self.recogniser
-        utterances, samples = {}, 0
-        for at in np.random.default_rng(0).permutation(len(trial.recordings)):
-            recording = trial.recordings[at]
-            words = self.tokenise(recording.text or "")
-            if (
-                samples < PROBE_SECONDS * SAMPLE_RATE
-                and words
-                and all(map(self.lexicon.pronounce, words))
-            ):
-                wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
-                if minutes_in(wave) == 1:
-                    utterances[recording.id] = wave, words
-                    samples += len(wave)
+
+        def suits(wave: torch.Tensor, words: list[str]) -> bool:
+            return minutes_in(wave) == 1 and all(map(self.lexicon.pronounce, words))
+
+        utterances = sample_speech(trial, self.tokenise, suits)
         aligned = cached_alignments(self.recogniser, self.lexicon, utterances)
         return Probe(aligned, self.recogniser.topology, model, self.lexicon)
 

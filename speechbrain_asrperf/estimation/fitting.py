@@ -91,6 +91,7 @@ OUR_FORMS = {
     "units": Form((_UNITS,), falling=True),
     "units-sawer": Form((_UNITS, "logit(sawer)"), falling=True),
     "units-rehearsal": Form((_UNITS, _REHEARSED), falling=True),
+    "tokens": Form(("logit(rehearsed_token_errors)",), falling=True),
     "entropy": Form(("log(entropy)",), falling=True),
     "posteriors": Form(_POSTERIORS),
     "posteriors-smr": Form((*_POSTERIORS, "log(smr_perplexity)")),
@@ -99,8 +100,8 @@ OUR_FORMS = {
 FORMS = OUR_FORMS | ARTICLE_FORMS
 CLEAN_FORMS = [
     [
-        Form(("log(sentence_errors)", "sentence_errors"), falling=True),
-        Form(("logit(sentence_errors)",), falling=True),
+        Form(("log(misheard_words)", "misheard_words"), falling=True),
+        Form(("logit(misheard_words)",), falling=True),
         Form(("logit(floored_sawer)", "unknown_rate"), falling=True),
         Form(("logit(floored_sawer)", "log1p(unknown_rate)"), falling=True),
     ],

@@ -1,6 +1,6 @@
 """The speech that rehearsal works on, and how well a model hears it in a condition."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -10,15 +10,36 @@ from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.estimation.conditions import Trial, read_reference
 from speechbrain_asrperf.estimation.splicing import Splicer
 from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.text import Tokeniser
 
+PROBE_SECONDS = 240
+"""Rehearsal takes this much of the speech, spread evenly over it."""
+TOO_LITTLE = "Rehearsal is noisy on so little speech. Give it a minute or two."
 _LEAST_PHONES = 250
 
 
 class CannotRehearse(InputError):
     """The speech is no use as a probe for this task."""
+
+
+def sample_speech(
+    trial: Trial, tokenise: Tokeniser, suits: Callable[[torch.Tensor, list[str]], bool]
+) -> dict[str, tuple[torch.Tensor, list[str]]]:
+    """Return, by ID, `PROBE_SECONDS` of the clean utterances that have words and that suit."""
+    utterances, samples = {}, 0
+    for at in np.random.default_rng(0).permutation(len(trial.recordings)):
+        recording = trial.recordings[at]
+        if samples < PROBE_SECONDS * SAMPLE_RATE and (words := tokenise(recording.text or "")):
+            wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
+            if suits(wave, words):
+                utterances[recording.id] = wave, words
+                samples += len(wave)
+    return utterances
 
 
 class Probe:
@@ -57,7 +78,7 @@ class Probe:
     def check_size(self) -> None:
         """Raise `CannotRehearse` if there is too little speech for a steady figure."""
         if self.splicer.phones < _LEAST_PHONES:
-            raise CannotRehearse("Rehearsal is noisy on so little speech. Give it a minute or two.")
+            raise CannotRehearse(TOO_LITTLE)
 
     def losses(self, scores: torch.Tensor) -> dict[str, float]:
         """Return the features that need no task, from `joined` scores.

@@ -1,0 +1,58 @@
+"""Rehearsal without frames: how well a model follows the transcripts of degraded speech."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+
+from speechbrain_asrperf.acoustics.recogniser import Recogniser
+from speechbrain_asrperf.acoustics.whisper import MAX_SECONDS
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.estimation.conditions import Pair, Trial
+from speechbrain_asrperf.estimation.probe import TOO_LITTLE, CannotRehearse, sample_speech
+from speechbrain_asrperf.language.text import Tokeniser
+
+TOKEN_ERRORS = "rehearsed_token_errors"
+_LEAST_WORDS = 70
+
+
+class Script:
+    """A sample of a trial's transcribed speech.
+
+    Attributes
+    ----------
+    trial
+        The same trial. Running through its audio keeps that of the sample, for `features`.
+    """
+
+    def __init__(self, trial: Trial, tokenise: Tokeniser) -> None:
+        sample = sample_speech(trial, tokenise, _suits)
+        if not sample:
+            raise CannotRehearse(
+                f"the speech needs English transcripts, and utterances of up to {MAX_SECONDS} s"
+            )
+        self._words = {key: words for key, (_, words) in sample.items()}
+        self._heard: dict[str, torch.Tensor] = {}
+
+        def kept() -> Iterator[Pair]:
+            for pair in trial.pairs():
+                if pair.id in self._words:
+                    self._heard[pair.id] = pair.in_step()[0]
+                yield pair
+
+        self.trial = replace(trial, pairs=kept)
+
+    def check_size(self) -> None:
+        """Raise `CannotRehearse` if there is too little speech for a steady figure."""
+        if sum(map(len, self._words.values())) < _LEAST_WORDS:
+            raise CannotRehearse(TOO_LITTLE)
+
+    def features(self, recogniser: Recogniser) -> dict[str, float]:
+        """Return the percentage of tokens that are expected to be wrong, after the right ones."""
+        speech = ((wave, self._words[key]) for key, wave in self._heard.items())
+        return {TOKEN_ERRORS: 100 * (1 - float(recogniser.token_chances(speech).mean()))}
+
+
+def _suits(wave: torch.Tensor, words: list[str]) -> bool:
+    english = any(word.isascii() and word.isalpha() for word in words)
+    return english and len(wave) <= MAX_SECONDS * SAMPLE_RATE
