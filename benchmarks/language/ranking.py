@@ -80,6 +80,13 @@ def misordered(scores, rows: list[dict]) -> dict[str, str]:
     return {kind: f"{sum(pairs)} of {len(pairs)}" for kind, pairs in wrong.items()}
 
 
+def reliability(rows: list[dict]) -> float:
+    """Return how the errors of one vocabulary's models correlate between halves of the speech."""
+    errors = np.array([truth.errors_in(row) for row in rows if not row["size"]])
+    halves = np.random.default_rng(0).random((200, errors.shape[1])) < 0.5
+    return round(np.mean([np.corrcoef(errors @ half, errors @ ~half)[0, 1] for half in halves]), 2)
+
+
 def regression(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
     return new @ np.linalg.lstsq(x, y)[0]
 
@@ -117,7 +124,7 @@ def judge(recogniser: str, side: str, condition, drawn: bool) -> list[dict]:
     methods["rank-lms"] = predicted, predicted, left_out
     return [
         {"side": side, "condition": str(condition), "drawn": int(drawn), "models": len(rows)}
-        | {"method": name}
+        | {"reliability": reliability(rows), "method": name}
         | misordered(scores, rows)
         | {"rmse_from_fitting_side": rmse(carried, rows), "rmse_left_out": rmse(left_out, rows)}
         for name, (scores, carried, left_out) in methods.items()
