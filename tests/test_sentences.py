@@ -157,11 +157,12 @@ def test_only_the_model_tells_homophones_apart_and_only_up_to_the_decoders_order
     assert errors == pytest.approx([0, 0, write / (right + write), 0], abs=1e-4)
 
 
-def test_a_stored_calibration_keeps_its_meaning():
+@pytest.mark.parametrize("name, figure", [("1-sentences", 11.71), ("2-misheard", 10.79)])
+def test_a_stored_calibration_keeps_its_meaning(name, figure):
     """The file is as a release wrote it, and the figure is the one that it gave."""
-    ranking = rank_lms(LM, TEXT, calibration=STORED / "calibration-1-sentences.json")
+    ranking = rank_lms(LM, TEXT, calibration=STORED / f"calibration-{name}.json")
 
-    assert ranking.models[0].word_error_rate == pytest.approx(11.71, abs=0.02)
+    assert ranking.models[0].word_error_rate == pytest.approx(figure, abs=0.02)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e-3, 1e3, 1e20])
