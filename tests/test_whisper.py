@@ -1,6 +1,7 @@
 """Whisper: decoded, estimated as a black box, and rehearsed."""
 
 import json
+import subprocess
 import sys
 
 import jiwer
@@ -12,7 +13,15 @@ from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.estimation.rows import read_rows
 from speechbrain_asrperf.language.text import Tokeniser
 from speechbrain_asrperf.tables import read_table
-from tests.conftest import INPUTS, SHARED, STORED, needs_shared_data, noisy, write_lines
+from tests.conftest import (
+    INPUTS,
+    SHARED,
+    STORED,
+    needs_shared_data,
+    noisy,
+    write_lines,
+    write_speech,
+)
 
 TINY = "openai/whisper-tiny"
 
@@ -135,6 +144,15 @@ def test_hypotheses_beside_the_model_give_rows_for_rehearsal(pipeline, sentences
     with_model, without = (row.features for row in read_rows(tmp_path / "a.csv"))
     assert 20 < with_model["rehearsed_token_errors"] < 90
     assert "rehearsed_token_errors" not in without
+
+
+def test_the_command_reports_no_leaks_as_it_exits(pipeline, sentences, tmp_path):
+    speech = write_speech(tmp_path, sentences[:1])
+    command = [sys.executable, "-m", "speechbrain_asrperf", "measure", "--speech", speech]
+
+    done = subprocess.run([*command, "--model", TINY], capture_output=True, text=True, check=True)
+
+    assert "accuracy" in done.stdout and "leaked" not in done.stderr
 
 
 def test_speech_that_cannot_be_followed_is_named(pipeline, sentences):

@@ -22,7 +22,7 @@ SHARDED = ("estimate", "measure", "confusions")
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 1 if it fails its check, and 2 for bad input."""
     gc.set_threshold(200_000)  # Imports and lexicons make millions of objects, but no garbage.
-    atexit.register(gc.freeze)  # Nor need they be searched for it on the way out.
+    atexit.register(_skip_last_collection)
     speaks = is_first_rank()
     showing = show_progress.set(speaks)
     try:
@@ -51,3 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return int(getattr(result, "passed", None) is False)
+
+
+def _skip_last_collection() -> None:
+    """Exit sooner, unless Triton is loaded: it would report its objects as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
