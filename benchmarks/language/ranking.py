@@ -122,9 +122,11 @@ def judge(recogniser: str, side: str, condition, drawn: bool) -> list[dict]:
             [estimates(f, [r], False) for f, r in zip(fits, own, strict=True)]
         )
     methods["rank-lms"] = predicted, predicted, left_out
+    labels = {"side": side, "condition": str(condition), "drawn": int(drawn), "models": len(rows)}
+    labels["reliability"] = reliability(rows)
     return [
-        {"side": side, "condition": str(condition), "drawn": int(drawn), "models": len(rows)}
-        | {"reliability": reliability(rows), "method": name}
+        labels
+        | {"method": name}
         | misordered(scores, rows)
         | {"rmse_from_fitting_side": rmse(carried, rows), "rmse_left_out": rmse(left_out, rows)}
         for name, (scores, carried, left_out) in methods.items()

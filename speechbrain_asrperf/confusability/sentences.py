@@ -87,7 +87,7 @@ def sentence_errors(
     """
     model = task.model
     unigrams = _log_probs(model, np.arange(len(model.words))[:, None])
-    arcs, tokens = _lattice(costs, task, vocabulary, weighing, weighing.sharpness * scale, unigrams)
+    arcs, tokens = _lattice(costs, task, vocabulary, weighing, scale, unigrams)
     weights = arcs.scores + np.append(unigrams, _LAST_RESORT)[arcs.words]
     guess = _posteriors(arcs.starts, arcs.stops, weights)
     kept = arcs.own | (guess > _LEAST_ARC)
@@ -130,9 +130,10 @@ def _lattice(
     ways = [(number, way) for number, way in ways if len(way) <= _LONGEST_RIVAL] or ways[:1]
     words, heard = np.array([number for number, _ in ways]), [way + space for _, way in ways]
     phones = np.concatenate(spoken)
-    found = best_matches(costs, phones, heard, unigrams[words] / scale, _CREDIT / scale, _MATCHES)
+    sharp = weighing.sharpness * scale
+    found = best_matches(costs, phones, heard, unigrams[words] / sharp, _CREDIT / sharp, _MATCHES)
     ahead = weighing.head_start * (found.stops - found.starts) * (found.costs > _EXACT)
-    scores = ahead - scale * found.costs
+    scores = ahead - sharp * found.costs
     others = found.starts, found.stops, words[found.words], scores, found.starts < 0
     arcs = _Arcs(*map(np.concatenate, zip(own, others, strict=True)))
     arcs = arcs.where(np.lexsort((-arcs.scores, ~arcs.own, arcs.words, arcs.stops, arcs.starts)))
