@@ -7,7 +7,7 @@ import numpy as np
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
-from speechbrain_asrperf.estimation.features import pooled_distances
+from speechbrain_asrperf.estimation.pooling import pooled_distances
 from speechbrain_asrperf.progress import progress
 
 _SECONDS = 15

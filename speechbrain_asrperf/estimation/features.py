@@ -1,22 +1,20 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
 from collections import deque
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from speechbrain_asrperf.acoustics.extraction import cached_alignments
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in
-from speechbrain_asrperf.audio.sphinx_cepstra import unlifter
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
 from speechbrain_asrperf.confusability.sentences import (
@@ -27,15 +25,11 @@ from speechbrain_asrperf.confusability.sentences import (
 )
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.distortion.cepstral import (
-    COSTLY,
-    DISTANCES,
-    CepstralDistance,
-    mean_distances,
-)
+from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
-from speechbrain_asrperf.estimation.following import Script
+from speechbrain_asrperf.estimation.following import Reading, Script
 from speechbrain_asrperf.estimation.kind import Kind
+from speechbrain_asrperf.estimation.pooling import pooled_distances
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
     posterior_means,
@@ -58,7 +52,7 @@ from speechbrain_asrperf.language.text import Tokeniser
 
 SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
-_SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -88,7 +82,7 @@ class Listener:
     seed: int = 0
     device: str = "cpu"
     _made: dict[tuple, Any] = field(default_factory=dict, init=False)
-    _probes: dict[tuple, Probe] = field(default_factory=dict, init=False)
+    _samples: dict[tuple, Any] = field(default_factory=dict, init=False)
     _rehearsals: WeakKeyDictionary[Probe, Rehearsal] = field(
         default_factory=WeakKeyDictionary, init=False
     )
@@ -205,9 +199,9 @@ class Listener:
         `settings` are those of `CepstralDistance`.
         """
         if method == "rehearsal" and self.recogniser and self.follows_text:
-            script = Script(trial, self.tokenise)
-            seen = self.observe(script.trial, "cepstral", settings, wanted)
-            return replace(seen, features=seen.features | script.features(self.recogniser))
+            reading = Reading(self.script(trial), trial)
+            seen = self.observe(reading.trial, "cepstral", settings, wanted)
+            return replace(seen, features=seen.features | reading.features(self.recogniser))
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
         if method == "cepstral":
@@ -266,13 +260,17 @@ class Listener:
 
     def check_size(self, trial: Trial) -> None:
         """Raise `CannotRehearse` if a trial has too little transcribed speech."""
-        (Script(trial, self.tokenise) if self.follows_text else self.probe(trial)).check_size()
+        (self.script(trial) if self.follows_text else self.probe(trial)).check_size()
+
+    def script(self, trial: Trial) -> Script:
+        """Sample a trial's transcripts, once for all conditions of the same speech."""
+        return self._remembered(trial, None, partial(Script, trial, self.tokenise))
 
     def probe(self, trial: Trial) -> Probe:
         """Align a trial's clean speech, once for all conditions of the same speech."""
         if not (self.recogniser and self.recogniser.has_phone_model and self.scores_frames):
             raise CannotRehearse("rehearsal needs an English --model that scores frames")
-        return self._remembered(trial, self.phone_model)
+        return self._probe_with(trial, self.phone_model)
 
     def rehearsal(self, probe: Probe) -> Rehearsal:
         """Prepare to rehearse the task on a probe, with frames weighted as the decoder does."""
@@ -303,66 +301,31 @@ class Listener:
         assert self.recogniser
         statistics = FrameStatistics(self.recogniser.topology, clean.info["measure"])
         for trial in trials:
-            probe = self._remembered(trial, clean)
+            probe = self._probe_with(trial, clean)
             _, frames = self.hear(trial, probe, None)
             assert frames is not None
             statistics.add(statistics.sum_frames(frames.scores, probe.states))
         log_kappa = statistics.log_kappa()
         return PhoneModel(clean.phones, clean.stay, log_kappa, clean.blank, clean.skip, clean.info)
 
-    def _remembered(self, trial: Trial, model: PhoneModel) -> Probe:
+    def _remembered(self, trial: Trial, model: PhoneModel | None, make: Callable[[], T]) -> T:
         key = model, *(f"{recording.id} {recording.text}" for recording in trial.recordings)
-        probe = self._probes.pop(key, None) or self._aligned(trial, model)
+        sample = self._samples.pop(key, None) or make()
         # The last two are kept: one of the user's speech, and the built-in one.
-        self._probes = dict([*list(self._probes.items())[-1:], (key, probe)])
-        return probe
+        self._samples = dict([*list(self._samples.items())[-1:], (key, sample)])
+        return sample
 
-    def _aligned(self, trial: Trial, model: PhoneModel) -> Probe:
-        assert self.recogniser
-
+    def _probe_with(self, trial: Trial, model: PhoneModel) -> Probe:
         def suits(wave: torch.Tensor, words: list[str]) -> bool:
             return minutes_in(wave) == 1 and all(map(self.lexicon.pronounce, words))
 
-        utterances = sample_speech(trial, self.tokenise, suits)
-        aligned = cached_alignments(self.recogniser, self.lexicon, utterances)
-        return Probe(aligned, self.recogniser.topology, model, self.lexicon)
+        def align() -> Probe:
+            assert self.recogniser
+            utterances = sample_speech(trial, self.tokenise, suits)
+            aligned = cached_alignments(self.recogniser, self.lexicon, utterances)
+            return Probe(aligned, self.recogniser.topology, model, self.lexicon)
 
-
-@torch.no_grad()
-def pooled_distances(
-    pairs: Iterable[Pair], distance: CepstralDistance, wanted: Container[str] = COSTLY
-) -> dict[str, float]:
-    """Return `DISTANCES` over all frames of pairs: the `COSTLY` ones only if one is `wanted`."""
-    costly = any(name in wanted for name in COSTLY)
-    device, total = distance.mfcc.dct.device, torch.zeros((), dtype=torch.float64)
-    for batch in _batches(pairs):
-        heard, clean = (
-            pad_sequence(list(side), batch_first=True) for side in zip(*batch, strict=True)
-        )
-        lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
-        sums = distance.sums(heard.to(device), clean.to(device), lengths, costly)
-        total = total + sums.sum(0).cpu().double()
-    return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=False))
-
-
-def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:
-    """Cut long recordings, to bound the memory, and gather short ones."""
-    batch: list[tuple[torch.Tensor, torch.Tensor]] = []
-    longest = 0
-    for pair in pairs:
-        signals = pair.in_step()
-        if pair.front_end:
-            signals = unlifter(signals[0]), unlifter(signals[1])
-        count = minutes_in(pair.clean)
-        for heard, clean in zip(*(x.tensor_split(count) for x in signals), strict=True):
-            if count > 1 and not clean.any():
-                continue
-            longest = max(longest, samples := len(pair.clean) // count)
-            if batch and longest * (len(batch) + 1) > _SAMPLES_AT_ONCE:
-                yield batch
-                batch, longest = [], samples
-            batch.append((heard, clean))
-    yield batch
+        return self._remembered(trial, model, align)
 
 
 def _treble_and_total(wave: torch.Tensor) -> torch.Tensor:

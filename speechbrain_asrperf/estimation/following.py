@@ -21,8 +21,8 @@ class Script:
 
     Attributes
     ----------
-    trial
-        The same trial. Running through its audio keeps that of the sample, for `features`.
+    words
+        Of each utterance, by its ID.
     """
 
     def __init__(self, trial: Trial, tokenise: Tokeniser) -> None:
@@ -31,7 +31,25 @@ class Script:
             raise CannotRehearse(
                 f"the speech needs English transcripts, and utterances of up to {MAX_SECONDS} s"
             )
-        self._words = {key: words for key, (_, words) in sample.items()}
+        self.words = {key: words for key, (_, words) in sample.items()}
+
+    def check_size(self) -> None:
+        """Raise `CannotRehearse` if there is too little speech for a steady figure."""
+        if sum(map(len, self.words.values())) < _LEAST_WORDS:
+            raise CannotRehearse(TOO_LITTLE)
+
+
+class Reading:
+    """A script in one condition.
+
+    Attributes
+    ----------
+    trial
+        The same trial. Running through its audio keeps that of the script, for `features`.
+    """
+
+    def __init__(self, script: Script, trial: Trial) -> None:
+        self._words = script.words
         self._heard: dict[str, torch.Tensor] = {}
 
         def kept() -> Iterator[Pair]:
@@ -41,11 +59,6 @@ class Script:
                 yield pair
 
         self.trial = replace(trial, pairs=kept)
-
-    def check_size(self) -> None:
-        """Raise `CannotRehearse` if there is too little speech for a steady figure."""
-        if sum(map(len, self._words.values())) < _LEAST_WORDS:
-            raise CannotRehearse(TOO_LITTLE)
 
     def features(self, recogniser: Recogniser) -> dict[str, float]:
         """Return the percentage of tokens that are expected to be wrong, after the right ones."""
