@@ -43,3 +43,27 @@ def test_with_hard_speech_the_predicted_rate_is_that_of_pocketsphinx(tmp_path):
     without, given = (rank_lms(lm, text, speech=x).models[0] for x in (None, speech))
 
     assert abs(given.word_error_rate - real) < 8 < real - without.word_error_rate
+
+
+@needs_shared_data
+def test_very_clear_speech_does_not_take_the_best_model_to_no_errors(tmp_path):
+    from recipes.corpus import SPLIT, Corpus, transcribed
+
+    corpus = Corpus(SHARED)
+    arctic = [one for side in SPLIT["noises"] for one in corpus.speech(side, "cmu_arctic")]
+    spoken = transcribed([one for one in arctic if one.labels["speaker"] == "bdl"])
+    speech, others = spoken[::2], spoken[1::4]
+    text = [line for _, line in others]
+    more = [one.text for one in corpus.speech("test", "librispeech_test_clean")]
+    lms = [
+        word_loop(tmp_path / f"{len(lines)}.arpa", sorted(set(" ".join(lines).split())))
+        for lines in (text, text + more)
+    ]
+
+    real = [100 - measure(lm=lm, speech=others).conditions[0].accuracy for lm in lms]
+    without, given = (
+        [m.word_error_rate for m in rank_lms(lms, text, speech=x).models] for x in (None, speech)
+    )
+
+    assert given == pytest.approx(real, abs=6) and given[1] < without[1] - 4
+    assert given[0] / without[0] == pytest.approx(given[1] / without[1])

@@ -91,7 +91,7 @@ class _Judged(NamedTuple):
 
     model: RankedModel
     rates: Mapping[str, np.ndarray]
-    uncalibrated: np.ndarray
+    uncalibrated: np.ndarray | None
     accuracy: float | None
 
 
@@ -165,16 +165,18 @@ def _judged(
     assert task and weights
     lexical, accuracies = lexical_measures(task), rates.accuracies(listener) if rates else {}
     scale, smoothing = (hearing.options.get(name) for name in ("acoustic_scale", "smoothing"))
-    weighing = rates.weighing if rates else MISHEARD
+    fitted_on = rates.weighing if rates else None
+    weighing = fitted_on or MISHEARD
     for condition, sounds in hearing.by_condition.items():
         heard = listener.confusability(sounds, scale, smoothing)
         calibrated = condition == CLEAN and condition in accuracies
         right = (listener.confusability(listener.phone_model) if calibrated else heard).right
-        sample, errors = listener.sentence_errors(
-            weighing, *((listener.phone_model,) if calibrated else (sounds, scale))
-        )
         resampled = resampled_rates(task, error_terms(task, right), listener.seed)
-        resampled |= resampled_rates(sample, {weighing: errors}, listener.seed)
+        if fitted_on or not calibrated:
+            sample, errors = listener.sentence_errors(
+                weighing, *((listener.phone_model,) if calibrated else (sounds, scale))
+            )
+            resampled |= resampled_rates(sample, {weighing: errors}, listener.seed)
         model = RankedModel(
             **vars(lexical),
             **vars(condition),
@@ -186,7 +188,7 @@ def _judged(
             costly_words=costly_words(task, heard.right),
             warnings=notes,
         )
-        yield _Judged(model, resampled, resampled[weighing], accuracies.get(condition))
+        yield _Judged(model, resampled, resampled.get(weighing), accuracies.get(condition))
 
 
 def _ranked(

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from speechbrain_asrperf.acoustics.recogniser import Frames
-from speechbrain_asrperf.confusability.sentences import MISHEARD, WEIGHINGS
+from speechbrain_asrperf.confusability.sentences import WEIGHINGS
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import (
     SAWER_ALONE,
@@ -46,10 +48,10 @@ class ErrorRates:
             )
 
     @property
-    def weighing(self) -> str:
-        """The one of `WEIGHINGS` that the fit takes."""
+    def weighing(self) -> str | None:
+        """The one of `WEIGHINGS` that the fit takes, if any."""
         assert self._clean
-        return next((name for name in self._clean.inputs if name in WEIGHINGS), MISHEARD)
+        return next((name for name in self._clean.inputs if name in WEIGHINGS), None)
 
     def covers(self, listener: Listener) -> bool:
         """Whether there is a fit for the listener's weights. SAWER cannot compare two weights."""
@@ -67,8 +69,10 @@ class ErrorRates:
         features = listener.task_features(["sawer", *self._clean.inputs]) | {"narrowband": 0.0}
         _note_rough(out_of_range(self._clean, features))
         clear = float(self._clean.predict(features))
-        clean = min(clear * self._clarity(listener, clear), max(clear, listener.ceiling))
-        return {condition: share * clean for condition, share in self._shares(listener).items()}
+        noisy = self._in_conditions(listener)
+        clean = min(self._of_own_speech(listener, clear, noisy), max(clear, listener.ceiling))
+        shares = {condition: min(x / max(noisy[CLEAN], 1e-9), 1) for condition, x in noisy.items()}
+        return {condition: share * clean for condition, share in (shares | {CLEAN: 1.0}).items()}
 
     def together(
         self, rates: Sequence[Mapping[str, np.ndarray]], accuracies: Sequence[float]
@@ -80,40 +84,45 @@ class ErrorRates:
         """
         assert self._clean
         own = np.array([self._clean.predict(x).numpy(force=True) for x in rates])
-        return (100 - own * sum(accuracies) / max(own[:, 0].sum(), 1e-9)).clip(min=0)
+        return 100 - _moved(own, own[:, 0].mean(), fmean(accuracies))
 
     @cached_property
     def _built_in(self) -> Trial | None:
         speech = built_in_speech(self._hearing.recogniser, connected=True)
         return clean_trial(speech.recordings) if speech else None
 
-    def _clarity(self, listener: Listener, clear: float) -> float:
-        """Return how the accuracy of the user's speech compares with that of `clear` speech.
+    def _of_own_speech(
+        self, listener: Listener, clear: float, known: Mapping[Condition, float]
+    ) -> float:
+        """Return the accuracy of the user's speech, given that of `clear` speech.
 
         Rehearsal on the built-in probe shares the errors of rehearsal on the user's, but is fitted
-        to harder speech. On the fitting side, a yardstick halfway to `clear` is fair.
+        to harder speech. On the fitting side, a yardstick halfway to `clear` is fair. What is
+        `known` of the user's speech is not rehearsed again.
         """
         own = self._hearing.own_speech
         if own is None or not (listener.scores_frames and self._built_in):
-            return 1.0
+            return clear
         try:
             self._hearing.listener.check_size(own)
-            yours = self._estimates(listener, [own], built_in=False)
+            yours = known or self._estimates(listener, [own], built_in=False)
             usual = self._estimates(listener, [self._built_in], built_in=True)
         except CannotRehearse as error:
             note(f"The predicted word error rate is for clear speech, not for yours: {error}")
-            return 1.0
-        ratio = 2 * yours[CLEAN] / max(usual[CLEAN] + clear, 1e-9) if yours and usual else 1.0
-        return 1.0 if abs(ratio - 1) < _ALIKE else ratio
+            return clear
+        if not (yours and usual):
+            return clear
+        yardstick = (usual[CLEAN] + clear) / 2
+        alike = abs(yours[CLEAN] - yardstick) < _ALIKE * yardstick
+        return clear if alike else float(_moved(clear, yardstick, yours[CLEAN]))
 
-    def _shares(self, listener: Listener) -> dict[Condition, float]:
-        """Return the share of the clean accuracy that each condition leaves."""
+    def _in_conditions(self, listener: Listener) -> dict[Condition, float]:
+        """Return `estimate`'s accuracy in each condition, if there is any, and in clean speech."""
         trials = [trial for trial in self._hearing.trials if trial.condition != CLEAN]
         if not trials:
-            return {CLEAN: 1.0}
+            return {}
         trials.append(clean_trial(trials[0].recordings))
-        figures = self._estimates(listener, trials, self._hearing.own_speech is None)
-        return {CLEAN: 1.0} | {c: min(x / max(figures[CLEAN], 1e-9), 1) for c, x in figures.items()}
+        return self._estimates(listener, trials, self._hearing.own_speech is None)
 
     def _estimates(
         self, listener: Listener, trials: Sequence[Trial], built_in: bool
@@ -134,6 +143,16 @@ class ErrorRates:
             _note_rough(prediction.outside)
             accuracies[trial.condition] = prediction.accuracy
         return accuracies
+
+
+def _moved(accuracy: ArrayLike, old: float, new: float) -> np.ndarray:
+    """Move accuracies as one has moved from `old` to `new`, so that none can pass 0 or 100.
+
+    A fall takes a share of the right words, and a rise a share of the errors.
+    """
+    if new <= old:
+        return np.multiply(accuracy, new / max(old, 1e-9))
+    return 100 - np.subtract(100, accuracy) * (100 - new) / (100 - old)
 
 
 def _note_rough(outside: list[str]) -> None:
