@@ -1,6 +1,6 @@
 """Does ``choose-wording`` pick commands that are really recognised better?
 
-    python -m benchmarks.commands.wording [pocketsphinx | wav2vec2] [fit | test]
+    python -m benchmarks.commands.wording [pocketsphinx | wav2vec2] [fit | test | fresh]
 
 The command sets are model-written, and the speech is synthetic: four voices of Flite.
 """
@@ -21,7 +21,11 @@ from speechbrain_asrperf.tables import write_table
 
 SETS = corpus.HERE / "commands" / "sets"
 VOICES = ("kal16", "awb", "rms", "slt")
-NOISES = {"fit": ("restaurant", "rain", "airplane"), "test": ("cafe", "running_tap", "street")}
+NOISES = {
+    "fit": ("restaurant", "rain", "airplane"),
+    "test": ("cafe", "running_tap", "street"),
+    "fresh": ("waves", "construction", "fireplace"),
+}
 SNR = 10
 DRAWS, MIXES, COMMANDS = 5, 12, 16
 
