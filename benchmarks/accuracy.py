@@ -41,13 +41,15 @@ OURS = {
     "rehearsal, built-in probe": ("rehearsal", True),
     "posterior, no reference": ("posterior", False),
 }
-GROUPS = ("article", "hard", "commands", "other", "all", "fsdd", "unknown")
+SHORT = ("short", "short, fresh")
+APART = ("fsdd", "unknown", *SHORT)
+GROUPS = ("article", "hard", "commands", "other", "all", *APART)
 ONE_TASK = (("whisper", "dictation-open"), ("an4", "an4-lm"), ("an4", "an4-open"))
 
 
 def in_group(row: Row, group: str) -> bool:
     own = tasks.group_of(row.task)
-    return own == group or (group == "all" and own not in ("fsdd", "unknown"))
+    return own == group or (group == "all" and own not in APART)
 
 
 @dataclass(frozen=True)
@@ -126,13 +128,14 @@ def errors(estimated: np.ndarray, rows: list[Row], group: str = "all") -> dict[s
     }
 
 
-def intervals(one: Bench, method: str) -> dict:
+def intervals(one: Bench, method: str, group: str) -> dict:
     triples = zip(one.predictions(method), truths(one.test), one.test, strict=True)
-    results = [(p, real) for p, real, row in triples if p and in_group(row, "all")]
+    results = [(p, real) for p, real, row in triples if p and in_group(row, group)]
     inside = [(p, real) for p, real in results if not p.outside]
     return {
         "recogniser": one.model,
         "method": method,
+        "tasks": group,
         "in_range": len(inside),
         "out_of_range": len(results) - len(inside),
         "held_percent": round(100 * np.mean([p.low <= real <= p.high for p, real in inside]), 1),
@@ -218,10 +221,16 @@ def main() -> None:
             {"recogniser": one.model, "method": method, "tasks": group, **figures}
             for one in benches
             for method, estimated in one.estimated.items()
-            for group in (GROUPS if one is default else ["all"])
+            for group in (GROUPS if one is default else ("all", *SHORT))
             if (figures := errors(estimated, one.test, group))["points"]
         ],
-        "intervals": [intervals(one, m) for one in benches for m in OURS if m in one.estimated],
+        "intervals": [
+            intervals(one, method, group)
+            for one in benches
+            for group in ("all", *SHORT)
+            for method in OURS
+            if method in one.estimated and any(in_group(row, group) for row in one.test)
+        ],
         "folds": [folds(default, method) for method in default.estimated],
         "denoisers": regrets(default),
         "twenty-points": [

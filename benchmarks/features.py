@@ -21,6 +21,7 @@ from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import detect_speech, frame_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import COSTLY
+from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.features import SAWER_SCALES, Listener
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
@@ -95,6 +96,8 @@ def features_of(point: grid.Point) -> dict[str, float]:
     at_task = listeners(replace(point, condition=Condition()))
     features = mean([listener.task_features(SAWER_SCALES) for listener in at_task])
     features = {name: x for name, x in features.items() if name not in RANKING}
+    if CONCENTRATION in features:  # The lists are pooled.
+        features[CONCENTRATION] /= len(at_task)
     own = point.side, tasks.family_of(point.task)
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):

@@ -111,11 +111,13 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
             (False, 10 * (side == "test"), [dictation[n] for n in (0, 1, 3)], 0),
             (False, 5 if side == "fit" else 2, [f"pool-{50 * 2**n}" for n in (0, 3, 6)], 15),
             (False, 5 if side == "fit" else 2, ["commands-35", "commands-400"], 15),
+            (False, 14, [dictation[n] for n in (0, 1, 3)], 0),
+            (False, 6 * (side == "test"), [tasks.SHORT[n] for n in (5, 7, 13, 15)], 15),
         ],
         "an4": [(True, 20, ["an4-open", "an4-lm"], 5)],
         "whisper": [
             (True, 31, ["dictation-open"], 0),
-            (False, 36 * (side == "fit"), ["dictation-open"], 0),
+            (False, 36 if side == "fit" else 56, ["dictation-open"], 0),
         ],
     }[model]
     groups = []
@@ -138,5 +140,6 @@ def points(model: str) -> list[Point]:
     random.Random(0).shuffle(groups)
     for names in (tasks.NARROW, tasks.SMALL):
         groups += [_narrow_points(side, names) for side in corpus.SIDES]
-    groups.append(_narrow_points("test", tasks.GAPPED))
+    for names in (tasks.GAPPED, tasks.SHORT, tasks.SHORT_FRESH):
+        groups.append(_narrow_points("test", names))
     return list(dict.fromkeys(point for group in groups for point in group))

@@ -5,7 +5,7 @@ and kind, each with its own tokens. Their results are pooled.
 """
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import cycle
@@ -46,6 +46,9 @@ NARROW = ["digits-and-letters", "dictation-known"]  # Small domains that their m
 SMALL = ["digits-trigram", "dictation-small", "dictation-script"]  # Trigrams of few words.
 GAPPED = ["unlisted-100", "digits-unknown", "dictation-gaps", "dictation-half"]
 """Much of what is said is unknown. They are judged apart, and not fitted."""
+SHORT = [f"{family}-few{n}" for family in ("commands", "cut") for n in (2, 3, 4, 5, 6, 8, 12, 16)]
+"""Each is a single list, so its words' quirks do not average out. They too are judged apart."""
+SHORT_FRESH = [f"{family}-new{n}" for family in ("commands", "cut") for n in (2, 3, 4, 6, 10)]
 _read_model = cache(read_language_model)
 
 
@@ -74,6 +77,8 @@ def group_of(name: str) -> str:
         "article": ARTICLE,
         "fsdd": ["fsdd-10"],
         "unknown": GAPPED,
+        "short": SHORT,
+        "short, fresh": SHORT_FRESH,
         "commands": ISOLATED,
         "other": [GENERAL, *NARROW, *SMALL],
     }
@@ -242,6 +247,20 @@ def _gapped(side: str, name: str) -> list[Part]:
     return [replace(part, lm=corpus.trigram(f"{side}-{name}", lines, size, lexicon()))]
 
 
+def _short_list(side: str, family: str, size: int, draw: random.Random) -> Part:
+    """Return a list of words that are each said eight times or more."""
+    spoken = defaultdict(list)
+    for recording in _source(side, family)[0]:
+        if family == "commands":
+            spoken[recording.text].append((recording, None))
+        for span in word_spans(recording) if family == "cut" else ():
+            if _length(span[0]) > 2 and span[2] - span[1] >= 18:
+                spoken[span[0]].append((recording, span))
+    entries = draw.sample(sorted(word for word in spoken if len(spoken[word]) >= 8), size)
+    tokens = [cut(one, [span]) if span else one for w in entries for one, span in spoken[w]]
+    return Part(_enough(tokens, draw, isolated=True), entries)
+
+
 @cache
 def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
     """Build a task, the same every time. With `share_speech`, like tasks get the same tokens."""
@@ -263,6 +282,8 @@ def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
     if is_connected(name):
         lm = _digit_loop() if kind == "digits" else language_model(side, detail)
         return [Part(_enough(recordings, draw, isolated=False), lm=lm)]
+    if name in SHORT + SHORT_FRESH:
+        return [_short_list(side, kind, int(detail[3:]), draw)]
     if name == "commands-10":
         recordings = [recording for recording in recordings if recording.text in COMMANDS]
     really_isolated = kind in ("commands", "fsdd")

@@ -17,7 +17,7 @@ from speechbrain_asrperf import (
     estimate,
 )
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import Calibration, interval_shape, predict
+from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.fitting import fit_estimators
 from speechbrain_asrperf.estimation.kind import Kind
@@ -122,7 +122,7 @@ def test_saved_estimators_record_what_they_are_for(tmp_path):
 
     assert torch.equal(loaded(distances, alpha), fitted(distances, alpha))
     assert (document["version"], document["recogniser"], document["features"]) == (
-        2,
+        3,
         "mine",
         {"floor_db": -30},
     )
@@ -142,19 +142,6 @@ def test_intervals_hold_new_rows_and_end_at_the_fitted_range(tmp_path):
 
     assert 2.5 < result.rmse < 4.5 and 0.85 < np.mean(held) < 0.98
     assert (far.outside, far.low, far.high) == (["cd_nonspeech"], 0, 100)
-
-
-def test_an_interval_allows_for_few_noises():
-    """Student's tables give 2.132 for four degrees of freedom, and 1.684 for forty."""
-    widths = []
-    for count in (4, 40):
-        some = [replace(x, condition=Condition(f"n{n % count}", n)) for n, x in enumerate(rows(80))]
-        (estimator,) = fit_estimators(some, "article")
-        real, estimated = np.transpose(estimator.held_out)
-        spread = np.sqrt(np.mean(((estimated - real) / interval_shape(estimated)) ** 2))
-        widths.append(estimator.notes["interval"] / spread)
-
-    assert widths == pytest.approx([2.132, 1.684], abs=1e-3)
 
 
 def test_the_built_in_probe_keeps_the_cepstral_form():

@@ -10,6 +10,7 @@ import torch
 
 from speechbrain_asrperf import InputError, estimate, measure, simulate
 from speechbrain_asrperf.acoustics.registry import load_recogniser
+from speechbrain_asrperf.estimation import following
 from speechbrain_asrperf.estimation.rows import read_rows
 from speechbrain_asrperf.language.text import Tokeniser
 from speechbrain_asrperf.tables import read_table
@@ -126,6 +127,15 @@ def test_a_stored_calibration_keeps_its_meaning(pipeline):
     result = estimate(model=TINY, calibration=STORED / "calibration-2-tokens.json", snr=5)
 
     assert result.conditions[0].accuracy == pytest.approx(63.0, abs=0.3)
+
+
+def test_the_speech_is_sampled_once_for_all_conditions(pipeline, sentences, monkeypatch):
+    sampled, sample = [], following.sample_speech
+    monkeypatch.setattr(following, "sample_speech", lambda *x: sampled.append(x) or sample(*x))
+
+    result = estimate(model=TINY, method="rehearsal", speech=sentences[:2], snr=[20, 0])
+
+    assert len(sampled) == 1 and result.conditions[0].accuracy > result.conditions[1].accuracy
 
 
 def test_hypotheses_beside_the_model_give_rows_for_rehearsal(pipeline, sentences, tmp_path):

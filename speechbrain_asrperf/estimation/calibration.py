@@ -13,11 +13,18 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.sentences import WEIGHINGS
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
+from speechbrain_asrperf.estimation.concentration import (
+    CONCENTRATION,
+    ONE_WORD,
+    excess,
+    with_few_rivals,
+)
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
+from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
-from speechbrain_asrperf.estimation.rehearsal import SEARCHES
+from speechbrain_asrperf.estimation.rehearsal import SEARCHED, SEARCHES
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
 
@@ -42,11 +49,6 @@ class Prediction:
     outside: list[str]
 
 
-def interval_shape(accuracy: np.ndarray) -> np.ndarray:
-    """Return how the error of an estimate varies with its size: it is widest in the middle."""
-    return 0.1 + np.sqrt(accuracy * (100 - accuracy)) / 100
-
-
 def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) -> list[str]:
     """Name the inputs and guards that are missing, or unlike those of the fit."""
     ranges = {name: tuple(span) for name, span in estimator.notes.get("guards", {}).items()}
@@ -55,14 +57,17 @@ def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) ->
         name
         for name, span in (ranges | estimator.ranges).items()
         if name not in values or not _within(name, values[name], *span)
-    ]
+    ] + [CONCENTRATION] * (excess(estimator.notes, features) > ONE_WORD)
 
 
 def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Prediction:
     """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100."""
     ceiling, outside = features.get(CEILING, 100.0), out_of_range(estimator, features)
     accuracy = min(estimator.predict(features).item(), ceiling)
-    half = estimator.notes.get("interval", np.inf) * float(interval_shape(np.array(accuracy)))
+    fewer = excess(estimator.notes, features)
+    if SEARCHED in estimator.inputs:
+        accuracy = with_few_rivals(accuracy, ceiling, fewer)
+    half = half_width(estimator.notes, accuracy, fewer)
     if outside or half == np.inf:
         return Prediction(accuracy, 0.0, 100.0, outside)
     if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):
@@ -108,6 +113,8 @@ class Calibration:
                 if not (
                     trial.low <= trial.high
                     and estimator.notes.get("rmse", 0) >= 0 <= estimator.notes.get("interval", 0)
+                    and abs(estimator.notes.get("tilt", 0)) <= 1
+                    and 0 <= estimator.notes.get(CONCENTRATION, 0) <= 1
                 ):
                     raise ValueError("an estimator gives no number")
         return cls(str(path), estimators)

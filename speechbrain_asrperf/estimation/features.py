@@ -26,6 +26,7 @@ from speechbrain_asrperf.confusability.sentences import (
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
+from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
 from speechbrain_asrperf.estimation.following import Reading, Script
 from speechbrain_asrperf.estimation.kind import Kind
@@ -175,6 +176,7 @@ class Listener:
         features[UNKNOWN_COST] = unknown_cost(self.task) if self.task else 1.0
         if self.task:
             features["smr_perplexity"] = lexical_measures(self.task).smr_perplexity
+            features[CONCENTRATION] = self.task.concentration
         for name, share in SAWER_SCALES.items():
             if name in wanted and self.knows_sounds:
                 features[name] = self.confusability(self.phone_model, share * self.scale).sawer

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.errors import InputError, listing
-from speechbrain_asrperf.estimation.calibration import GUARDS, interval_shape, method_of
+from speechbrain_asrperf.estimation.calibration import GUARDS, method_of
+from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.interval import fit_interval
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_FEATURES, Ceilings
@@ -21,7 +22,6 @@ from speechbrain_asrperf.progress import progress
 LEAST_ROWS = 4
 _ROWS_A_CONSTANT = 2
 _LEAST_APART = 10
-_COVERAGE = 0.9
 _FOLDS = 4
 
 
@@ -91,6 +91,8 @@ OUR_FORMS = {
     "units": Form((_UNITS,), falling=True),
     "units-sawer": Form((_UNITS, "logit(sawer)"), falling=True),
     "units-rehearsal": Form((_UNITS, _REHEARSED), falling=True),
+    "units-distance": Form((_UNITS, "sqrt(envelope)"), falling=True),
+    "units-rehearsal-distance": Form((_UNITS, _REHEARSED, "sqrt(envelope)"), falling=True),
     "tokens": Form(("logit(rehearsed_token_errors)",), falling=True),
     "entropy": Form(("log(entropy)",), falling=True),
     "posteriors": Form(_POSTERIORS),
@@ -102,6 +104,7 @@ CLEAN_FORMS = [
     [
         Form(("log(misheard_words)", "misheard_words"), falling=True),
         Form(("logit(misheard_words)",), falling=True),
+        Form(("log(misheard_words)", "log1p(unknown_rate)"), falling=True),
         Form(("logit(floored_sawer)", "unknown_rate"), falling=True),
         Form(("logit(floored_sawer)", "log1p(unknown_rate)"), falling=True),
     ],
@@ -249,16 +252,6 @@ def _best(candidates: list[tuple[str, Form, list[Row]]], built_in: bool) -> Accu
     return min(validated, key=lambda one: one.notes["rmse"])
 
 
-def _interval(errors: np.ndarray, rows: list[Row]) -> float:
-    """Return Student's bound on a new error. Rows of one noise err together, so noises count.
-
-    With so few, a quantile of the errors themselves would hang on one or two rows.
-    """
-    noises = {row.condition.noise for row in rows}
-    count = len(noises if len(noises) >= _FOLDS else {row.condition for row in rows})
-    return float(scipy.special.stdtrit(count, (1 + _COVERAGE) / 2) * np.sqrt(np.mean(errors**2)))
-
-
 def _validated(
     estimator: AccuracyEstimator, name: str, form: Form, rows: list[Row], built_in: bool
 ) -> AccuracyEstimator:
@@ -273,7 +266,9 @@ def _validated(
         "built_in": built_in,
         "rows": len(rows),
         "rmse": float(np.sqrt((errors**2).mean())),
-        "interval": _interval(errors / interval_shape(held_out), rows),
+        **fit_interval(held_out, truths(rows), [row.condition for row in rows]),
         "guards": {guard: [min(values), max(values)] for guard, values in guarded.items()},
     }
+    if known := [values[CONCENTRATION] for values in inputs if CONCENTRATION in values]:
+        estimator.notes[CONCENTRATION] = float(np.mean(known))
     return estimator

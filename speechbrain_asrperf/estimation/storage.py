@@ -7,8 +7,8 @@ from typing import Any
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike, check_format, read_json, write_json
 
-FORMAT_VERSION = 2
-"""Version 1 is the same without an estimator's ``ceilings``."""
+FORMAT_VERSION = 3
+"""Version 2 is without ``tilt`` and ``concentration``, and 1 without ``ceilings`` too."""
 
 
 def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:

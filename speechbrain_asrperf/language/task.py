@@ -95,6 +95,13 @@ class Task:
         """The percentage of the words said that the model lacks."""
         return self.share(self.numbers < 0)
 
+    @property
+    def concentration(self) -> float:
+        """The chance that two of the words said, drawn at random, are the same known one."""
+        known = self.is_word & (self.numbers >= 0)
+        said = np.bincount(self.numbers[known], self.weights[known])
+        return float(np.square(said / self.weights[self.is_word].sum()).sum())
+
     def report_unknown_words(self) -> None:
         """Name the commonest unknown words, and the likely cause if they are most of the text."""
         unknown = Counter(
