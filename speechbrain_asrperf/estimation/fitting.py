@@ -88,11 +88,10 @@ OUR_FORMS = {
     "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
     "phones-modulation": Form(("log(rehearsed_phone_loss)", _MODULATION[0]), falling=True),
     "phones-distance": Form(("log(rehearsed_phone_loss)", "sqrt(envelope)"), falling=True),
+    # A distance beside these fits rows of one kind of speech better, but then misses hard speakers.
     "units": Form((_UNITS,), falling=True),
     "units-sawer": Form((_UNITS, "logit(sawer)"), falling=True),
     "units-rehearsal": Form((_UNITS, _REHEARSED), falling=True),
-    "units-distance": Form((_UNITS, "sqrt(envelope)"), falling=True),
-    "units-rehearsal-distance": Form((_UNITS, _REHEARSED, "sqrt(envelope)"), falling=True),
     "tokens": Form(("logit(rehearsed_token_errors)",), falling=True),
     "entropy": Form(("log(entropy)",), falling=True),
     "posteriors": Form(_POSTERIORS),
