@@ -17,10 +17,11 @@ WORDS = ["yes", "no", "stop", "left", "right", "seven", "house", "happy", "down"
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_concentration_is_the_share_of_pairs_that_are_one_known_word(seed):
+def test_concentration_is_the_share_of_pairs_of_known_words_that_match(seed):
     draw = random.Random(seed)
     said = ["the", *draw.choices(["the", "cat", "sat", "zebra"], k=draw.randint(1, 30))]
-    pairs = sum(a == b != "zebra" for a in said for b in said) / len(said) ** 2
+    known = [word for word in said if word != "zebra"]
+    pairs = sum(a == b for a in known for b in known) / len(known) ** 2
 
     as_list = read_task(["the", "cat", "sat"], None, said)
     as_sentences = read_task(None, LM, [" ".join(said[:2]), *said[2:]])

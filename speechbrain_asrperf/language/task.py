@@ -97,10 +97,10 @@ class Task:
 
     @property
     def concentration(self) -> float:
-        """The chance that two of the words said, drawn at random, are the same known one."""
+        """The chance that two of the known words said, drawn at random, are the same."""
         known = self.is_word & (self.numbers >= 0)
         said = np.bincount(self.numbers[known], self.weights[known])
-        return float(np.square(said / self.weights[self.is_word].sum()).sum())
+        return float(np.square(said / said.sum()).sum())
 
     def report_unknown_words(self) -> None:
         """Name the commonest unknown words, and the likely cause if they are most of the text."""
