@@ -51,10 +51,11 @@ def test_in_sentences_the_interval_holds_what_pocketsphinx_makes_of_them(
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("task", [{"lm": LM}, {"words": WORDS}])
+@pytest.mark.parametrize("task", [{"lm": LM}, {"words": [*WORDS, "stop"]}])
 def test_no_estimate_passes_the_share_of_known_words(task, method):
-    # The unknown word is short, so it costs one error in a sentence too.
-    options = {"text": ["cat", "cat", "cat", "ox"], "noise": "pink", "snr": 40}
+    # The unknown word is short, so it costs one error in a sentence too. Two known words are said,
+    # because one alone is out of range.
+    options = {"text": ["cat", "cat", "stop", "ox"], "noise": "pink", "snr": 40}
 
     (result,) = estimate(**task, **options, method=method).conditions
 
