@@ -96,7 +96,8 @@ class _Metric(torch.nn.Module):
         kept = self.counted[targets.clamp(min=0)] & (targets >= 0)
         if lengths is not None:
             width = targets.shape[-1]
-            kept &= torch.arange(width, device=kept.device) < (lengths * width).round()[:, None]
+            sizes = (lengths.to(kept.device) * width).round()
+            kept &= torch.arange(width, device=kept.device) < sizes[:, None]
         said, known = targets[kept].long(), self.sounding[targets[kept]]
         result = torch.full(said.shape, -torch.inf, device=said.device)
         if not known.any():
