@@ -18,6 +18,7 @@ INPUTS = ROOT / "tests" / "inputs"
 STORED = ROOT / "tests" / "stored"
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared_data = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+needs_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 @pytest.fixture(scope="session", autouse=True)

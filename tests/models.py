@@ -110,3 +110,33 @@ def hybrid_model(folder, lexicon, phones):
         modules: {{encoder: !new:tests.models.ToneEncoder [{3 * phones}]}}
     """
     return write_model(folder, yaml.rstrip(" "))
+
+
+def mask_model(folder):
+    """Write a SpectralMaskEnhancement whose mask is all ones."""
+    yaml = """
+        compute_stft: !new:speechbrain.processing.features.STFT [16000]
+        compute_istft: !new:speechbrain.processing.features.ISTFT [16000]
+        spectral_magnitude: !name:speechbrain.processing.features.spectral_magnitude {power: 0.5}
+        resynth: !name:speechbrain.processing.signal_processing.resynthesize
+          {stft: !ref <compute_stft>, istft: !ref <compute_istft>}
+        modules: {enhance_model: !new:torch.nn.Threshold [1.0e+9, 1.0]}
+    """
+    return write_model(folder, yaml.rstrip(" "))
+
+
+def sepformer(folder, sources=1):
+    """Write a small SepformerSeparation with seeded weights."""
+    yaml = """
+        sample_rate: 16000
+        num_spks: {0}
+        seed: !apply:torch.manual_seed [0]
+        block: !new:speechbrain.lobes.models.dual_path.SBTransformerBlock [1, 8, 2, 8]
+        modules:
+          encoder: !new:speechbrain.lobes.models.dual_path.Encoder [16, 8]
+          masknet: !new:speechbrain.lobes.models.dual_path.Dual_Path_Model
+            {{in_channels: 8, out_channels: 8, num_spks: {0},
+             intra_model: !ref <block>, inter_model: !ref <block>}}
+          decoder: !new:speechbrain.lobes.models.dual_path.Decoder [8, 1, 16, 8]
+    """.rstrip(" ")
+    return write_model(folder, yaml.format(sources))

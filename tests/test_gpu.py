@@ -9,10 +9,9 @@ import torch
 
 from speechbrain_asrperf import confusions, log_confusability
 from speechbrain_asrperf.confusability import reference, solver
-from tests.conftest import INPUTS, ROOT
+from tests.conftest import INPUTS, ROOT, needs_a_card
 from tests.oracle import oracle_matrix, random_model, random_words
 
-needs_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 triton = pytest.importorskip("triton")
 
 

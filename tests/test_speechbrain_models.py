@@ -225,15 +225,7 @@ def test_bad_models_are_named(tmp_path, refusal, letters):
 
 
 def test_a_spectral_mask_model(tmp_path, sentences):
-    yaml = """
-        compute_stft: !new:speechbrain.processing.features.STFT [16000]
-        compute_istft: !new:speechbrain.processing.features.ISTFT [16000]
-        spectral_magnitude: !name:speechbrain.processing.features.spectral_magnitude {power: 0.5}
-        resynth: !name:speechbrain.processing.signal_processing.resynthesize
-          {stft: !ref <compute_stft>, istft: !ref <compute_istft>}
-        modules: {enhance_model: !new:torch.nn.Threshold [1.0e+9, 1.0]}
-    """
-    folder = models.write_model(tmp_path / "ones", yaml.rstrip(" "))
+    folder = models.mask_model(tmp_path / "ones")
 
     none, ones = estimate(
         speech=sentences[:2], snr=5, denoiser=["none", str(folder)], words=["on", "off"]
@@ -256,19 +248,7 @@ def test_a_waveform_model_runs_at_its_own_rate(tmp_path, rate, recwarn):
 def test_a_sepformer_must_have_one_source(tmp_path):
     from speechbrain.inference.separation import SepformerSeparation
 
-    yaml = """
-        sample_rate: 16000
-        num_spks: {0}
-        seed: !apply:torch.manual_seed [0]
-        block: !new:speechbrain.lobes.models.dual_path.SBTransformerBlock [1, 8, 2, 8]
-        modules:
-          encoder: !new:speechbrain.lobes.models.dual_path.Encoder [16, 8]
-          masknet: !new:speechbrain.lobes.models.dual_path.Dual_Path_Model
-            {{in_channels: 8, out_channels: 8, num_spks: {0},
-             intra_model: !ref <block>, inter_model: !ref <block>}}
-          decoder: !new:speechbrain.lobes.models.dual_path.Decoder [8, 1, 16, 8]
-    """.rstrip(" ")
-    one, two = (str(models.write_model(tmp_path / f"m{n}", yaml.format(n))) for n in (1, 2))
+    one, two = (str(models.sepformer(tmp_path / f"m{n}", n)) for n in (1, 2))
     wave = torch.randn(4001)
 
     expected = SepformerSeparation.from_hparams(one).separate_batch(wave[None])[0, :, 0]

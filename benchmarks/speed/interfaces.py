@@ -76,18 +76,17 @@ def jobs() -> list[tuple[str, str, dict]]:
     return sorted(found, key=lambda job: job[0])
 
 
-def hooks(count: int) -> dict:
+def hooks(count: int, device: str = "cpu") -> dict:
     """Return a validation stage of so many utterances, in batches of 8, for each hook."""
     lengths, letters = torch.ones(8), ["<blank>", "|", "'", *string.ascii_uppercase]
     said = [" ".join(words[:12]) for words in corpus.sentences("wikipedia") if len(words) > 11]
     clean = torch.randn(8, 5 * SAMPLE_RATE) * (torch.arange(5 * SAMPLE_RATE) % 16000 > 4000)
-    heard, frames = (
-        (clean + 0.1 * torch.randn_like(clean)).requires_grad_(),
-        torch.randn(8, 250, 29),
-    )
+    clean, frames = clean.to(device), torch.randn(8, 250, 29, device=device)
+    heard = (clean + 0.1 * torch.randn_like(clean)).requires_grad_()
     batches = [[str(first + n) for n in range(8)] for first in range(0, count, 8)]
     task = {"model": "pocketsphinx/en-us", "words": inputs.word_list(50)}
-    logits, targets = torch.randn(8, 20, 5000, requires_grad=True), torch.randint(5000, (8, 20))
+    logits = torch.randn(8, 20, 5000, device=device, requires_grad=True)
+    targets = torch.randint(5000, (8, 20), device=device)
 
     def stage(stats, arguments) -> None:
         for ids in batches:

@@ -51,7 +51,7 @@ class Heard:
                 )
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["size", "width", "count"])
 def solve_pairs(
     p_weights: tl.tensor,
     size: int,
