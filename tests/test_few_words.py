@@ -2,7 +2,7 @@
 
 import json
 
-import kenlm
+import asrperf_kenlm as kenlm
 import numpy as np
 import pytest
 import torch

@@ -4,7 +4,7 @@ import random
 import subprocess
 import sys
 
-import kenlm
+import asrperf_kenlm as kenlm
 import numpy as np
 import pocketsphinx
 import pytest

@@ -3,7 +3,7 @@
 import math
 import tracemalloc
 
-import kenlm
+import asrperf_kenlm as kenlm
 import numpy as np
 import pytest
 import torch

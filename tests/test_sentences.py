@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cache
 
-import kenlm
+import asrperf_kenlm as kenlm
 import numpy as np
 import pytest
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 
-import kenlm
+import asrperf_kenlm as kenlm
 import numpy as np
 import pocketsphinx
 import pytest

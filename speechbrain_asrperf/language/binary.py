@@ -77,7 +77,7 @@ class KenlmModel(BinaryModel):
     _HAS_WORDS_AT, _WORD_COUNT_AT = 100, 108
 
     def __init__(self, path: Path, keep_case: bool = False) -> None:
-        import kenlm
+        import asrperf_kenlm as kenlm
 
         config = kenlm.Config()
         config.show_progress = False

@@ -1,5 +1,6 @@
 """Decoding a network's frame log-probabilities: greedily, with an n-gram model, or on a list."""
 
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -41,8 +42,10 @@ def beam_search(
     options: dict[str, Any],
 ) -> Search:
     """Run SpeechBrain's CTC beam search with KenLM. `options` are the model's own for it."""
+    import asrperf_kenlm
     from speechbrain.decoders.ctc import CTCBeamSearcher
 
+    sys.modules.setdefault("kenlm", asrperf_kenlm)  # SpeechBrain imports it by that name.
     if isinstance(model, SphinxModel) or topology.blank is None:
         raise InputError("a beam search needs a CTC model, and an ARPA file or a KenLM binary")
     words = model.spellings if isinstance(model, KenlmModel) else model.words
