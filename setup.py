@@ -23,7 +23,9 @@ class BuildKenlm(build_ext):
     def build_extension(self, ext: Extension) -> None:
         folder = Path(self.build_temp)
         download = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-build-isolation"]
-        subprocess.run([*download, "--no-binary=kenlm", f"kenlm=={RELEASE}", "-d", folder], check=True)
+        subprocess.run(
+            [*download, "--no-binary=kenlm", f"kenlm=={RELEASE}", "-d", folder], check=True
+        )
         root = folder / f"kenlm-{RELEASE}"
         shutil.unpack_archive(f"{root}.tar.gz", folder)
 

@@ -3,54 +3,68 @@
 Names are imported on first use, so that what needs no torch does not wait for it.
 """
 
-from importlib import import_module
-from typing import Any
+lazy from speechbrain_asrperf.acoustics.edit_costs import EditCosts
+lazy from speechbrain_asrperf.acoustics.phone_model import PhoneModel
+lazy from speechbrain_asrperf.api.calibration import calibrate
+lazy from speechbrain_asrperf.api.commands import choose_wording, wake_words
+lazy from speechbrain_asrperf.api.confusion import confusions
+lazy from speechbrain_asrperf.api.estimation import estimate
+lazy from speechbrain_asrperf.api.extraction import extract, load_phone_model
+lazy from speechbrain_asrperf.api.improvement import grow_vocab, tune_lm
+lazy from speechbrain_asrperf.api.lexical import perplexity
+lazy from speechbrain_asrperf.api.measurement import measure
+lazy from speechbrain_asrperf.api.ranking import rank_lms
+lazy from speechbrain_asrperf.api.simulation import simulate
+lazy from speechbrain_asrperf.audio.mfcc import Mfcc
+lazy from speechbrain_asrperf.confusability.nearest import edit_costs_of, nearest_words
+lazy from speechbrain_asrperf.confusability.solver import log_confusability
+lazy from speechbrain_asrperf.distortion.cepstral import CepstralDistance
+lazy from speechbrain_asrperf.errors import InputError
+lazy from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+lazy from speechbrain_asrperf.frontends.splice import Splice
+lazy from speechbrain_asrperf.language.smr import SMRPerplexity
+lazy from speechbrain_asrperf.ranks import sharding
+lazy from speechbrain_asrperf.report.page import plot, write_report
+lazy from speechbrain_asrperf.training.accuracy_stats import EstimatedAccuracyStats
+lazy from speechbrain_asrperf.training.acoustic_stats import AcousticPerplexityStats
+lazy from speechbrain_asrperf.training.language_metrics import SAWER, AcousticPerplexity
+lazy from speechbrain_asrperf.training.losses import CepstralDistanceLoss, EstimatedAccuracyLoss
+lazy from speechbrain_asrperf.training.mixins import AcousticPerplexityMixin, EstimatedAccuracyMixin
 
-_HOMES = {
-    "InputError": "errors",
-    "sharding": "ranks",
-    "Mfcc": "audio.mfcc",
-    "SMRPerplexity": "language.smr",
-    "Splice": "frontends.splice",
-    "CepstralDistance": "distortion.cepstral",
-    "PhoneModel": "acoustics.phone_model",
-    "EditCosts": "acoustics.edit_costs",
-    "edit_costs_of": "confusability.nearest",
-    "nearest_words": "confusability.nearest",
-    "log_confusability": "confusability.solver",
-    "AccuracyEstimator": "estimation.estimator",
-    "AcousticPerplexityStats": "training.acoustic_stats",
-    "AcousticPerplexity": "training.language_metrics",
-    "SAWER": "training.language_metrics",
-    "EstimatedAccuracyStats": "training.accuracy_stats",
-    "EstimatedAccuracyLoss": "training.losses",
-    "CepstralDistanceLoss": "training.losses",
-    "EstimatedAccuracyMixin": "training.mixins",
-    "AcousticPerplexityMixin": "training.mixins",
-    "plot": "report.page",
-    "write_report": "report.page",
-    "choose_wording": "api.commands",
-    "wake_words": "api.commands",
-    "grow_vocab": "api.improvement",
-    "tune_lm": "api.improvement",
-    "calibrate": "api.calibration",
-    "confusions": "api.confusion",
-    "estimate": "api.estimation",
-    "extract": "api.extraction",
-    "load_phone_model": "api.extraction",
-    "measure": "api.measurement",
-    "perplexity": "api.lexical",
-    "rank_lms": "api.ranking",
-    "simulate": "api.simulation",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "SAWER",
+    "AccuracyEstimator",
+    "AcousticPerplexity",
+    "AcousticPerplexityMixin",
+    "AcousticPerplexityStats",
+    "CepstralDistance",
+    "CepstralDistanceLoss",
+    "EditCosts",
+    "EstimatedAccuracyLoss",
+    "EstimatedAccuracyMixin",
+    "EstimatedAccuracyStats",
+    "InputError",
+    "Mfcc",
+    "PhoneModel",
+    "SMRPerplexity",
+    "Splice",
+    "calibrate",
+    "choose_wording",
+    "confusions",
+    "edit_costs_of",
+    "estimate",
+    "extract",
+    "grow_vocab",
+    "load_phone_model",
+    "log_confusability",
+    "measure",
+    "nearest_words",
+    "perplexity",
+    "plot",
+    "rank_lms",
+    "sharding",
+    "simulate",
+    "tune_lm",
+    "wake_words",
+    "write_report",
+]

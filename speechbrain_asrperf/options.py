@@ -9,7 +9,7 @@ from speechbrain_asrperf.errors import listing
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.language.text import TextSource
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A TypedDict would resolve a lazy import at once, and load torch.
     from torch import Tensor
 
     from speechbrain_asrperf.acoustics.edit_costs import EditCosts

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+lazy from speechbrain.inference.interfaces import pretrained_from_hparams
 
 from speechbrain_asrperf.errors import InputError
 
@@ -26,7 +27,6 @@ def load_pretrained(
     # SpeechBrain takes any missing folder for a hub name, and would run a stranger's YAML.
     if not path.is_dir() and (not _HUB_NAME.fullmatch(source) or path.parent.is_dir()):
         raise InputError(f"no such model folder: {source}")
-    from speechbrain.inference.interfaces import pretrained_from_hparams
 
     def build(modules: Any, hparams: dict[str, Any]) -> Any:
         return interface_for(hparams)(modules, hparams, run_opts={"device": device})

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
+lazy from tqdm import tqdm
+
 show_progress: ContextVar[bool] = ContextVar("show_progress", default=False)
 
 
-def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Yield `items`, with a bar once they have taken more than a second."""
     if not show_progress.get():
         return items
-    from tqdm import tqdm
-
     return tqdm(items, desc=label, total=total, delay=1, mininterval=0.5, leave=False)

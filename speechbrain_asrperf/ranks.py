@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
+
+lazy from torch import distributed
 
 from speechbrain_asrperf.errors import InputError, collecting_notes, note
 from speechbrain_asrperf.progress import progress
 
-T = TypeVar("T")
-R = TypeVar("R")
 _group: ContextVar[Any] = ContextVar("group", default=None)
 _PATIENCE = timedelta(days=7)  # One rank may decode for hours longer than another.
 
@@ -37,8 +37,6 @@ def sharding() -> Iterator[None]:
     if not _launched() or is_sharding():
         yield
         return
-    import torch.distributed as distributed
-
     joined = distributed.is_initialized()
     try:
         if not joined:
@@ -64,12 +62,10 @@ def writes_files() -> bool:
     return not is_sharding() or is_first_rank()
 
 
-def shared_out(work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+def shared_out[T, R](work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
     """Return the result of `work` for each item. If any process fails, all raise an error."""
     if not is_sharding():
         return [work(item) for item in progress(items, label)]
-    import torch.distributed as distributed
-
     group = _group.get()
     rank, size = group.rank(), group.size()
     mine: list | InputError = []
@@ -96,6 +92,6 @@ def shared_out(work: Callable[[T], R], items: Sequence[T], label: str) -> list[R
     return [result for result, _ in done]
 
 
-def _with_notes(work: Callable[[T], R], item: T) -> tuple[R, list[str]]:
+def _with_notes[T, R](work: Callable[[T], R], item: T) -> tuple[R, list[str]]:
     with collecting_notes() as notes:
         return work(item), notes

@@ -150,7 +150,9 @@ def test_the_built_in_probe_keeps_the_cepstral_form():
         own = {"cd_speech": telling, "envelope": luck}
         return replace(row, features=own | {"probe_cd_speech": luck, "probe_envelope": telling})
 
-    estimators = fit_estimators([*map(heard, rows(12), np.random.default_rng(0).random(12))])
+    estimators = fit_estimators(
+        [*map(heard, rows(12), np.random.default_rng(0).random(12), strict=True)]
+    )
 
     assert [(x.notes["built_in"], x.notes["form"]) for x in estimators] == [
         (False, "root-cd"),

@@ -62,7 +62,7 @@ def test_each_start_keeps_its_best_matches(seed):
     def cost(start, stop, word):
         return distance(costs, [f"p{n}" for n in phones[start:stop]], heard[word])
 
-    np.testing.assert_allclose(found.costs, [*map(cost, *found[:3])], atol=1e-3)
+    np.testing.assert_allclose(found.costs, [*map(cost, *found[:3], strict=True)], atol=1e-3)
     kept = priors[found.words] + 1.5 * (found.stops - found.starts) - found.costs
     for start in range(len(phones)):
         merits = [

@@ -53,7 +53,7 @@ def test_the_correction_keeps_the_order_and_the_ceiling(seed):
     moved = [with_few_rivals(x, ceiling, excess) for x in accuracies]
 
     assert moved == sorted(moved) and [moved[0], moved[-1]] == pytest.approx([0, ceiling])
-    assert all(map(operator.gt, moved[1:-1], accuracies[1:-1]))
+    assert all(map(operator.gt, moved[1:-1], accuracies[1:-1], strict=True))
     assert [with_few_rivals(x, ceiling, 0) for x in accuracies] == accuracies
 
 

@@ -62,7 +62,7 @@ def wav2vec2() -> Iterator[Teacher]:
         luck = -torch.empty(_PATHS, *scores.shape).exponential_().log()
         return torch.stack([_hits(said, search(scores + x)) for x in luck]).mean(0)
 
-    yield lambda waves, texts: torch.cat([*map(chances, waves, texts)])
+    yield lambda waves, texts: torch.cat([*map(chances, waves, texts, strict=True)])
 
 
 @contextmanager
@@ -70,4 +70,4 @@ def pocketsphinx() -> Iterator[Teacher]:
     """It decodes, with a trigram of 5,000 words."""
     loaded, task = load_recogniser(None), tasks.parts("fit", "dictation-5k")[0].task()
     with loaded.decoder(task, loaded.lexicon(), loaded.weights) as decode:
-        yield lambda waves, texts: torch.cat([*map(_hits, texts, decode(waves))])
+        yield lambda waves, texts: torch.cat([*map(_hits, texts, decode(waves), strict=True)])

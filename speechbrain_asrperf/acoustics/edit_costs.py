@@ -56,7 +56,7 @@ class EditCosts:
         others = self.substitution.sum() - self.substitution.trace()
         return float(others / max(len(self.phones) ** 2 - len(self.phones), 1))
 
-    def to(self, device: object) -> "EditCosts":
+    def to(self, device: object) -> EditCosts:
         """Return self: edit distances are computed on the CPU."""
         return self
 

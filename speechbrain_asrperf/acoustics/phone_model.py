@@ -86,7 +86,7 @@ class PhoneModel:
         if not 0 <= self.skip < 1:
             raise InputError(f"skip must lie in [0, 1), not {self.skip:g}")
 
-    def to(self, device: torch.device | str) -> "PhoneModel":
+    def to(self, device: torch.device | str) -> PhoneModel:
         """Return the model with its tensors on `device`."""
         moved = self.log_kappa.to(device)
         return PhoneModel(self.phones, self.stay, moved, self.blank, self.skip, self.info)
@@ -104,7 +104,7 @@ class PhoneModel:
             )
 
     @classmethod
-    def load(cls, path: PathLike) -> "PhoneModel":
+    def load(cls, path: PathLike) -> PhoneModel:
         """Read a model that `save` wrote."""
         with opened(path) as stream:
             try:

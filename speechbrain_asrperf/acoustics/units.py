@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import pocketsphinx
+lazy import sentencepiece
 
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike
@@ -44,7 +45,7 @@ class Units:
     entries: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
 
     @classmethod
-    def from_labels(cls, symbols: Sequence[str], kind: str | None = None) -> "Units":
+    def from_labels(cls, symbols: Sequence[str], kind: str | None = None) -> Units:
         """Tell letters from phones, unless `kind` says."""
         if kind not in (None, *KINDS[:2]):
             raise InputError(f"unit_type must be 'phones' or 'letters', not {kind!r}")
@@ -88,8 +89,6 @@ class Units:
             return Lexicon(entries)
         encode: Any = tuple
         if self.tokenizer:
-            import sentencepiece
-
             pieces = sentencepiece.SentencePieceProcessor(
                 model_proto=base64.b64decode(self.tokenizer)
             )

@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from speechbrain_asrperf.errors import collecting_notes
 from speechbrain_asrperf.files import check_output
 from speechbrain_asrperf.ranks import writes_files
+lazy from speechbrain_asrperf.report.page import write_report  # Matplotlib is slow to load.
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,7 @@ class Result:
     warnings: list[str] = field(default_factory=list, kw_only=True)
 
 
-P = ParamSpec("P")
-R = TypeVar("R", bound=Result)
-
-
-def with_warnings(function: Callable[P, R]) -> Callable[P, R]:
+def with_warnings[**P, R: Result](function: Callable[P, R]) -> Callable[P, R]:
     """Put the notes made during a call into its result."""
 
     @functools.wraps(function)
@@ -34,7 +31,7 @@ def with_warnings(function: Callable[P, R]) -> Callable[P, R]:
     return wrapper
 
 
-def with_report(function: Callable[P, R]) -> Callable[P, R]:
+def with_report[**P, R: Result](function: Callable[P, R]) -> Callable[P, R]:
     """Write a result's page to the file that the keyword ``report`` names, if any."""
 
     @functools.wraps(function)
@@ -43,8 +40,6 @@ def with_report(function: Callable[P, R]) -> Callable[P, R]:
         check_output(path, [*arguments, *options.values()])
         result = function(*arguments, **options)
         if path is not None and writes_files():
-            from speechbrain_asrperf.report.page import write_report  # Matplotlib is slow to load.
-
             write_report(result, path)
         return result
 

@@ -38,7 +38,7 @@ class Chains:
     skip: torch.Tensor
     leave: torch.Tensor
 
-    def __getitem__(self, chosen: torch.Tensor) -> "Chains":
+    def __getitem__(self, chosen: torch.Tensor) -> Chains:
         lengths = self.lengths[chosen]
         width = int(lengths.max())
         states, *arcs = (x[chosen, :width] for x in (self.states, self.stay, self.step, self.skip))

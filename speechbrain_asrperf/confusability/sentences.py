@@ -57,7 +57,7 @@ class _Arcs(NamedTuple):
     own: np.ndarray
     """Whether it is a token of the text."""
 
-    def where(self, chosen: np.ndarray) -> "_Arcs":
+    def where(self, chosen: np.ndarray) -> _Arcs:
         return _Arcs(*(x[chosen] for x in self))
 
 

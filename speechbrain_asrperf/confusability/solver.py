@@ -13,6 +13,7 @@ from speechbrain_asrperf.confusability import kernel, layout, reference
 from speechbrain_asrperf.confusability.chains import Chains, Pronunciations, string_chains
 from speechbrain_asrperf.confusability.edit import EditSolver
 from speechbrain_asrperf.simd import in_threads
+lazy from speechbrain_asrperf.confusability import gpu
 
 Sounds = PhoneModel | EditCosts
 """What ξ is made from."""
@@ -53,8 +54,6 @@ class Solver:
         if torch.is_grad_enabled() and (model.stay + model.log_kappa[0, 0]).requires_grad:
             return
         if device in TRITON_DEVICES and find_spec("triton"):
-            from speechbrain_asrperf.confusability import gpu
-
             self._kernel = gpu.Heard(model, string_chains(model, heard))
         elif device == "cpu":
             self._kernel = _CpuHeard(model, heard)

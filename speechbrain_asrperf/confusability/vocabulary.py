@@ -51,7 +51,7 @@ class Vocabulary:
         """Return the pronunciations of any token. The marks of a language model have none."""
         return [] if word in (START, END, UNKNOWN) else self.lexicon.pronounce(word)
 
-    def between(self, blank: str) -> "Vocabulary":
+    def between(self, blank: str) -> Vocabulary:
         """Return the same words, each with a CTC model's `blank` before and after it."""
         padded = copy.copy(self)
         padded.variants = [[(blank, *x, blank) for x in variants] for variants in self.variants]

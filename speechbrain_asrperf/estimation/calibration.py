@@ -101,7 +101,7 @@ class Calibration:
     estimators: Sequence[AccuracyEstimator]
 
     @classmethod
-    def load(cls, path: PathLike) -> "Calibration":
+    def load(cls, path: PathLike) -> Calibration:
         estimators = AccuracyEstimator.load_all(path)
         with storage.blaming(path):
             CepstralDistance(**estimators[0].settings)(*torch.ones(2, 1, SAMPLE_RATE))
@@ -120,7 +120,7 @@ class Calibration:
         return cls(str(path), estimators)
 
     @classmethod
-    def shipped_for(cls, recogniser: str) -> "Calibration | None":
+    def shipped_for(cls, recogniser: str) -> Calibration | None:
         """Return the calibration that comes with the package for a recogniser, if there is one."""
         for path in sorted(SHIPPED.glob("*.json")):
             if same_recogniser(storage.read(path)[0], recogniser):
@@ -157,7 +157,7 @@ class Calibration:
             suited,
             key=lambda one: (
                 TOKEN_ERRORS in one.inputs,
-                *map(operator.ne, kind.noted_in(one.notes), kind),
+                *map(operator.ne, kind.noted_in(one.notes), kind, strict=True),
                 other_speech(one),
                 one.notes.get("rmse", 0),
             ),

@@ -41,7 +41,7 @@ class Condition:
     denoiser: str = NONE
 
     @classmethod
-    def from_labels(cls, labels: Mapping[str, str], where: str) -> "Condition":
+    def from_labels(cls, labels: Mapping[str, str], where: str) -> Condition:
         """Read the cells of a table."""
         snr = parse_snr(labels.get("snr") or NONE, f"{where}: snr")
         noise, room, denoiser = (labels.get(key) or None for key in ("noise", "room", "denoiser"))
@@ -104,7 +104,7 @@ class Trial:
     condition: Condition
     recordings: Sequence[Recording]
     pairs: Callable[[], Iterator[Pair]]
-    speech: "Speech | None" = None
+    speech: Speech | None = None
 
 
 class Speech:

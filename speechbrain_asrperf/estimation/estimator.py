@@ -117,7 +117,7 @@ class AccuracyEstimator(torch.nn.Module):
         count = len(self.measures)
         return torch.stack(values[:count], -1), values[count] if self.complexity else None
 
-    def fit(self, distortion: Any, accuracy: Any, complexity: Any = None) -> "AccuracyEstimator":
+    def fit(self, distortion: Any, accuracy: Any, complexity: Any = None) -> AccuracyEstimator:
         """Fit by least squares, and return self. The result does not depend on any seed.
 
         A light penalty holds the dependence on α back until the data ask for it.
@@ -222,7 +222,7 @@ class AccuracyEstimator(torch.nn.Module):
         return {name: getattr(self, name) for name in names} | ceilings | tensors
 
     @classmethod
-    def load_all(cls, path: PathLike) -> list["AccuracyEstimator"]:
+    def load_all(cls, path: PathLike) -> list[AccuracyEstimator]:
         """Read every estimator of a calibration file."""
         estimators = []
         with storage.blaming(path):
@@ -241,7 +241,7 @@ class AccuracyEstimator(torch.nn.Module):
         return estimators
 
     @classmethod
-    def load(cls, path: PathLike) -> "AccuracyEstimator":
+    def load(cls, path: PathLike) -> AccuracyEstimator:
         """Read what `save` wrote, or the first estimator that `calibrate` wrote."""
         return cls.load_all(path)[0]
 

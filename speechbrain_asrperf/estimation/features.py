@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -53,7 +53,6 @@ from speechbrain_asrperf.language.text import Tokeniser
 
 SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -310,7 +309,7 @@ class Listener:
         log_kappa = statistics.log_kappa()
         return PhoneModel(clean.phones, clean.stay, log_kappa, clean.blank, clean.skip, clean.info)
 
-    def _remembered(self, trial: Trial, model: PhoneModel | None, make: Callable[[], T]) -> T:
+    def _remembered[T](self, trial: Trial, model: PhoneModel | None, make: Callable[[], T]) -> T:
         key = model, *(f"{recording.id} {recording.text}" for recording in trial.recordings)
         sample = self._samples.pop(key, None) or make()
         # The last two are kept: one of the user's speech, and the built-in one.

@@ -21,7 +21,7 @@ class Kind(NamedTuple):
     open_vocabulary: bool = False
     few_words: bool = False
 
-    def noted_in(self, notes: Mapping[str, Any]) -> "Kind":
+    def noted_in(self, notes: Mapping[str, Any]) -> Kind:
         """Return the kind that an estimator is for. Where `notes` are silent, it suits this."""
         return Kind(*(notes.get(name, own) for name, own in self._asdict().items()))
 

@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 import torch
+lazy from speechbrain.inference import enhancement, separation
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in, resample
 from speechbrain_asrperf.errors import InputError, note
@@ -39,8 +40,6 @@ class SpeechBrainEnhancer:
 
 
 def _interface_for(hparams: dict[str, Any]) -> type:
-    from speechbrain.inference import enhancement, separation
-
     modules = hparams["modules"]
     if "masknet" in modules:
         if hparams.get("num_spks") != 1:

@@ -54,7 +54,7 @@ class Splice(CepstralFrontEnd):
         components: int = 256,
         rounds: int = 15,
         seed: int = 0,
-    ) -> "Splice":
+    ) -> Splice:
         """Fit to ``(noisy, clean)`` waveforms that are in step, by expectation-maximisation."""
         stereo = [(_described(_levelled(noisy)), _levelled(clean)) for noisy, clean in pairs]
         frames, clean = (torch.cat(side) for side in zip(*stereo, strict=True))
@@ -88,7 +88,7 @@ class Splice(CepstralFrontEnd):
         write_json(path, {"format": "asrperf-splice", "version": FORMAT_VERSION, **arrays})
 
     @classmethod
-    def load(cls, path: PathLike) -> "Splice":
+    def load(cls, path: PathLike) -> Splice:
         """Read a model that `save` wrote."""
         document = read_json(path)
         check_format(path, document, "splice", FORMAT_VERSION)

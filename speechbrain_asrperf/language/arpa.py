@@ -64,7 +64,7 @@ def write_arpa(path: PathLike, model: BackoffModel, words: Sequence[str] | None 
             line = "{:.7f}\t{}\n" if order == model.order else "{:.7f}\t{}\t{:.7f}\n"
             grams = map(" ".join, spelled[model.grams(order)].tolist())
             log_prob, backoff = (level.log_prob / LN_10).tolist(), (level.backoff / LN_10).tolist()
-            stream.writelines(map(line.format, log_prob, grams, backoff))
+            stream.writelines(map(line.format, log_prob, grams, backoff, strict=True))
         stream.write("\n\\2-grams:\n\n\\end\\\n" if model.order == 1 else "\n\\end\\\n")
 
 

@@ -7,6 +7,8 @@ from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+lazy import asrperf_kenlm as kenlm
+lazy import pocketsphinx
 
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.language.arpa import LN_10, LOG_ZERO, fold_vocabulary
@@ -77,8 +79,6 @@ class KenlmModel(BinaryModel):
     _HAS_WORDS_AT, _WORD_COUNT_AT = 100, 108
 
     def __init__(self, path: Path, keep_case: bool = False) -> None:
-        import asrperf_kenlm as kenlm
-
         config = kenlm.Config()
         config.show_progress = False
         config.load_method = kenlm.LoadMethod.LAZY
@@ -120,8 +120,6 @@ class SphinxModel(BinaryModel):
     _LOG10_OF_UNIT = np.log10(1.0001)
 
     def __init__(self, path: Path, keep_case: bool = False) -> None:
-        import pocketsphinx
-
         data = path.read_bytes()
         order = int.from_bytes(data[len(self.MAGIC) :][:1])
         count = int.from_bytes(data[len(self.MAGIC) + 1 :][:4], "little")

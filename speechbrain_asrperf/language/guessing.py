@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from importlib.util import find_spec
 
+lazy from gruut.g2p import GraphemesToPhonemes
+lazy from gruut_lang_en import get_lang_dir
+
 from speechbrain_asrperf.language.lexicon import Pronunciation, phone_spellings
 
 _IPA = "aɪ aʊ d͡ʒ eɪ h i j oʊ t͡ʃ u æ ð ŋ ɑ ɔ ɔɪ ə ɚ ɛ ɡ ɪ ɹ ʃ ʊ ʌ ʒ θ"
@@ -22,9 +25,6 @@ def guess(words: Iterable[str], phones: Collection[str]) -> dict[str, Pronunciat
 
     The model drops digits and symbols without a word, so a word that has any gets no guess.
     """
-    from gruut.g2p import GraphemesToPhonemes
-    from gruut_lang_en import get_lang_dir
-
     model, spellings = (
         GraphemesToPhonemes(get_lang_dir() / "g2p" / "model.crf"),
         phone_spellings(phones),

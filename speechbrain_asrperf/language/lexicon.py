@@ -161,7 +161,7 @@ class Lexicon:
             phrases = list(dict.fromkeys(phrase for _, phrase in ranked))[:MAX_PHRASE_VARIANTS]
         return phrases
 
-    def extended(self, added: Mapping[str, list[Pronunciation]]) -> "Lexicon":
+    def extended(self, added: Mapping[str, list[Pronunciation]]) -> Lexicon:
         """Return the lexicon with these entries in place of its own."""
         layers: list = [added, self.entries]
         return replace(self, entries=ChainMap(*layers)) if added else self

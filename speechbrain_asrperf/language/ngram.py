@@ -68,7 +68,7 @@ class BackoffModel:
             self.levels.append(Level(key, new.log_prob[first], new.backoff[first]))
 
     @classmethod
-    def unigram(cls, probabilities: Mapping[str, float]) -> "BackoffModel":
+    def unigram(cls, probabilities: Mapping[str, float]) -> BackoffModel:
         """Return the model that draws each entry with its probability."""
         count = len(probabilities)
         log_prob = np.log(np.fromiter(probabilities.values(), float, count))

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+lazy import pocketsphinx
 
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.files import DATA, PathLike, opened
@@ -52,14 +53,14 @@ class Task:
     isolated: bool
 
     @classmethod
-    def from_list(cls, entries: dict[str, float], said: Sentences | None = None) -> "Task":
+    def from_list(cls, entries: dict[str, float], said: Sentences | None = None) -> Task:
         """Make the task of a word list. Without `said`, entries are said as often as expected."""
         counts: dict = entries if said is None else Counter(" ".join(words) for words in said)
         sentences = [[entry] for entry in counts]
         return cls(BackoffModel.unigram(entries), sentences, list(counts.values()), isolated=True)
 
     @classmethod
-    def from_model(cls, model: LanguageModel, sentences: Sentences) -> "Task":
+    def from_model(cls, model: LanguageModel, sentences: Sentences) -> Task:
         """Make the task of dictating `sentences`."""
         return cls(model, sentences, [1.0] * len(sentences), isolated=False)
 
@@ -160,6 +161,4 @@ def read_task(
 
 def general_english() -> tuple[Path, Path]:
     """Return pocketsphinx's language model, and the built-in sample of text."""
-    import pocketsphinx
-
     return Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin")), DATA / "english.txt"

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+lazy from speechbrain.inference.ASR import EncoderDecoderASR
+lazy from speechbrain.inference.interfaces import Pretrained
 
 from speechbrain_asrperf.acoustics import extraction
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
@@ -149,9 +151,6 @@ def _is_encoder_decoder(hparams: dict[str, Any]) -> bool:
 
 
 def _interface_for(hparams: dict[str, Any]) -> type:
-    from speechbrain.inference.ASR import EncoderDecoderASR
-    from speechbrain.inference.interfaces import Pretrained
-
     if "encoder" not in hparams["modules"]:
         raise InputError("its modules have no encoder that maps waveforms to frames")
     if _is_encoder_decoder(hparams):

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import torch
+lazy import asrperf_kenlm
+lazy from speechbrain.decoders.ctc import CTCBeamSearcher
 
 from speechbrain_asrperf.acoustics.recogniser import Weights
 from speechbrain_asrperf.acoustics.topology import Topology
@@ -42,9 +44,6 @@ def beam_search(
     options: dict[str, Any],
 ) -> Search:
     """Run SpeechBrain's CTC beam search with KenLM. `options` are the model's own for it."""
-    import asrperf_kenlm
-    from speechbrain.decoders.ctc import CTCBeamSearcher
-
     sys.modules.setdefault("kenlm", asrperf_kenlm)  # SpeechBrain imports it by that name.
     if isinstance(model, SphinxModel) or topology.blank is None:
         raise InputError("a beam search needs a CTC model, and an ARPA file or a KenLM binary")
