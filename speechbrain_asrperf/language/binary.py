@@ -87,7 +87,7 @@ class KenlmModel(BinaryModel):
         except (OSError, UnicodeDecodeError) as error:
             raise InputError(
                 f"KenLM cannot load {path}: it is damaged, or its order is above the MAX_ORDER "
-                f"(by default 6) that kenlm was built with. {' '.join(str(error).split())}"
+                f"(by default 6) set at installation. {' '.join(str(error).split())}"
             ) from error
         self._states = kenlm.State(), kenlm.State()
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
