@@ -38,7 +38,8 @@ def substitutions(recogniser, side: str) -> list[list[str]]:
 
 def log_xi(model, spoken: list[int], listener) -> np.ndarray:
     """Compare entries as ``confusions`` does."""
-    sounds = [variants[0] for variants in as_spoken(listener, model).variants]
+    words, model = as_spoken(listener, model)
+    sounds = [variants[0] for variants in words.variants]
     return log_confusability(model, [sounds[at] for at in spoken], sounds).numpy()
 
 
@@ -87,7 +88,7 @@ def main(which: str = recognisers.DEFAULT) -> None:
         listener = replace(idle_listener(recogniser, {}), task=part.task())
         scores = {name: log_xi(model, spoken, listener) for name, model in models.items()}
         if (default := recogniser.phone_model).blank:
-            scores["default, without margins"] = log_confusability(default, said, sounds).numpy()
+            scores["default, without fading"] = log_confusability(default, said, sounds).numpy()
         scores["edit distance"] = -cdist(said, sounds, scorer=Levenshtein.distance, dtype=float)
         scores["edit distance over length"] = -10 * cdist(
             said, sounds, scorer=Levenshtein.normalized_distance

@@ -31,6 +31,13 @@ class ToneEncoder(torch.nn.Module):
         return spectrum[..., 4 : 4 + len(self.weights)] @ self.weights
 
 
+class DeafEncoder(ToneEncoder):
+    """Hears output 0, unless a tone is as loud as those of `tone_speech`."""
+
+    def forward(self, waves, lengths=None):
+        return super().forward(waves) + 6.0 * (torch.arange(len(self.weights)) == 0)
+
+
 class Halving(torch.nn.Module):
     """A waveform enhancer that records the length of what it was given."""
 
@@ -59,13 +66,13 @@ def save_labels(folder, labels):
     encoder.save(folder / "tokenizer.ckpt")
 
 
-def ctc_model(folder, labels, blank):
+def ctc_model(folder, labels, blank, encoder="ToneEncoder"):
     """Write an EncoderASR."""
     save_labels(folder, labels)
     yaml = f"""
         tokenizer: !new:speechbrain.dataio.encoder.CTCTextEncoder
         decoding_function: !name:speechbrain.decoders.ctc_greedy_decode {{blank_id: {blank}}}
-        modules: {{encoder: !new:tests.models.ToneEncoder [{len(labels)}]}}
+        modules: {{encoder: !new:tests.models.{encoder} [{len(labels)}]}}
     """
     return write_model(folder, yaml.rstrip(" "), "{tokenizer: !ref <tokenizer>}")
 

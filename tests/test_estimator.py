@@ -188,9 +188,11 @@ def test_files_of_format_version_1_still_open():
         expected["estimate"], abs=0.3
     )
     assert listener.task_features()["sawer"] == pytest.approx(expected["sawer"], rel=1e-4)
-    # `confusions` puts blanks around the entries, since the model is a CTC one.
+    # `confusions` puts blanks around the entries and lets units fade, since the model is a CTC one.
     alone = [("<blank>", *listener.lexicon.pronounce(word)[0], "<blank>") for word in task["words"]]
-    log_xi = oracle_matrix(listener.phone_model, alone, alone)
+    fading = PhoneModel.load(task["model"])
+    fading.log_kappa[:, fading.phones.index("<blank>")] *= 0.6
+    log_xi = oracle_matrix(fading, alone, alone)
     right = (listener.scale * log_xi).softmax(1).diagonal()
     assert confusions(**task).sawer == pytest.approx(100 * (1 - right.mean().item()), rel=1e-4)
     assert PhoneModel.load(STORED / "phone-model-1.npz").blank == "<blank>"

@@ -66,6 +66,20 @@ def test_letters_are_learnt_from_aligned_speech(letters, tmp_path):
     assert {pairs[0].spoken, pairs[0].heard} == {"bat", "cat"}
 
 
+def test_a_model_that_cannot_follow_the_built_in_speech_says_so(tmp_path):
+    labels = ["<blank>", "|", "'", *string.ascii_uppercase]
+    options = {
+        "model": models.ctc_model(tmp_path, labels, 0, "DeafEncoder"),
+        "words": ["cat", "on"],
+    }
+    speech = [(spell(line, labels), line) for line in LINES]
+
+    built_in, cached, own = (confusions(**options, speech=x) for x in (None, None, speech))
+
+    assert "hardly recognises" in built_in.warnings[0] and cached.warnings == built_in.warnings
+    assert not own.warnings and own.sawer < built_in.sawer / 2
+
+
 def test_greedy_decoding_counts_real_errors(letters):
     speech = [(spell("the cat sat"), "the cat sat"), (spell("turn light"), "Turn right!")]
     assert accuracy(model=letters, speech=speech) == 80
@@ -271,6 +285,11 @@ def wav2vec2(tmp_path_factory):
 def test_wav2vec2_gets_its_shipped_calibration(wav2vec2, sentences):
     result = estimate(model=wav2vec2, speech=sentences[:2], method="cepstral")
     assert result.calibration == "built-in" and result.conditions[0].accuracy > 85
+
+
+def test_wav2vec2_follows_the_built_in_speech(wav2vec2):
+    result = confusions(model=wav2vec2, words=["start", "star"])
+    assert not result.warnings and result.pairs[0].heard == "star"
 
 
 @pytest.mark.skipif(not MEMORY.exists(), reason="only Linux tells the memory in use")

@@ -88,8 +88,11 @@ class PhoneModel:
 
     def to(self, device: torch.device | str) -> PhoneModel:
         """Return the model with its tensors on `device`."""
-        moved = self.log_kappa.to(device)
-        return PhoneModel(self.phones, self.stay, moved, self.blank, self.skip, self.info)
+        return self.with_kappa(self.log_kappa.to(device))
+
+    def with_kappa(self, log_kappa: torch.Tensor) -> PhoneModel:
+        """Return the model with another log κ."""
+        return PhoneModel(self.phones, self.stay, log_kappa, self.blank, self.skip, self.info)
 
     def save(self, path: PathLike) -> None:
         """Write a NumPy archive of plain arrays and JSON, which runs no code when it is loaded."""

@@ -122,7 +122,7 @@ def confusions(
     vocabulary, smoothing = listener.vocabulary(hearing.clean), hearing.smoothing(task)
     results = {}
     for condition, sounds in hearing.by_condition.items():
-        spoken, model = as_spoken(listener, sounds), sounds.to(listener.device)
+        spoken, model = as_spoken(listener, sounds)
         results[condition] = confusability(
             model, task, spoken, hearing.scale, smoothing, top, shared=True
         )

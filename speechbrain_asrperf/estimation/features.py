@@ -306,8 +306,7 @@ class Listener:
             _, frames = self.hear(trial, probe, None)
             assert frames is not None
             statistics.add(statistics.sum_frames(frames.scores, probe.states))
-        log_kappa = statistics.log_kappa()
-        return PhoneModel(clean.phones, clean.stay, log_kappa, clean.blank, clean.skip, clean.info)
+        return clean.with_kappa(statistics.log_kappa())
 
     def _remembered[T](self, trial: Trial, model: PhoneModel | None, make: Callable[[], T]) -> T:
         key = model, *(f"{recording.id} {recording.text}" for recording in trial.recordings)

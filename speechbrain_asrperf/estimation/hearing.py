@@ -10,7 +10,7 @@ from speechbrain_asrperf.confusability.metrics import ConfusionRows, check_scale
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.errors import InputError
+from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import Condition, Trial, clean_trial, read_reference
 from speechbrain_asrperf.estimation.features import Listener
@@ -21,6 +21,8 @@ from speechbrain_asrperf.progress import progress
 
 FROM_MODEL = "model"
 CLEAN = Condition()
+FADING = 0.6
+"""Scales a unit's log κ under the blank, in a list. It was chosen on the fitting side."""
 _NOISE_OPTIONS = {"noise", "snr", "snr_from", "room", "denoiser"}
 
 
@@ -34,6 +36,8 @@ def phone_model_of(
     """Return the default phone model of a listener's recogniser, or estimate another."""
     assert listener.recogniser
     if (speech is None, measure, compression) == (True, None, "normalise"):
+        if listener.recogniser.scores_frames:
+            _report_deafness(listener.recogniser.name, listener.phone_model)
         return listener.phone_model
     transcribed = None
     if speech is not None:
@@ -47,6 +51,20 @@ def phone_model_of(
     return listener.recogniser.extract(transcribed, listener.lexicon, measure, compression)
 
 
+def _report_deafness(name: str, model: PhoneModel) -> None:
+    """Tell if a CTC model, such as one for a narrow domain, cannot follow the built-in speech."""
+    if model.blank is None:
+        return
+    said = [n for n, x in enumerate(model.phones) if x not in (model.blank, *model.info["unseen"])]
+    lost = int((model.log_kappa[said, model.topology.index[model.blank]] >= 0).sum())
+    if 2 * lost > len(said):
+        note(
+            f"{name} hardly recognises the built-in speech: it hears a blank for {lost} of the "
+            f"{len(said)} units there. Speech of its own domain may be confused far less than "
+            "these figures say. Pass some with --speech."
+        )
+
+
 def sounds_of(model: PhoneModel, costs: PathLike | EditCosts | None) -> Sounds:
     """Return what the option ``edit_costs`` puts in the place of a phone model."""
     if costs is None or isinstance(costs, EditCosts):
@@ -55,13 +73,18 @@ def sounds_of(model: PhoneModel, costs: PathLike | EditCosts | None) -> Sounds:
     return own if costs == FROM_MODEL else read_edit_costs(costs, own)
 
 
-def as_spoken(listener: Listener, sounds: Sounds) -> Vocabulary:
-    """Return a task's words. For a CTC model, the entries of a list stand between blanks.
+def as_spoken(listener: Listener, sounds: Sounds) -> tuple[Vocabulary, Sounds]:
+    """Return a task's words, and what compares them on its device.
 
-    Without those, an entry's first and last units could not fade to a blank, as real ones often do.
+    Most of a CTC model's errors in a list are units that fade to its blank. So the entries stand
+    between blanks, for their first and last units to fade to, and every unit fades more easily.
     """
-    words, blank = listener.vocabulary(sounds), isinstance(sounds, PhoneModel) and sounds.blank
-    return words.between(blank) if blank and not listener.connected else words
+    words = listener.vocabulary(sounds)
+    if isinstance(sounds, PhoneModel) and sounds.blank and not listener.connected:
+        log_kappa = sounds.log_kappa.clone()
+        log_kappa[:, sounds.topology.index[sounds.blank]] *= FADING
+        words, sounds = words.between(sounds.blank), sounds.with_kappa(log_kappa)
+    return words, sounds.to(listener.device)
 
 
 class Hearing:
@@ -111,7 +134,7 @@ class Hearing:
 
     def rows(self, listener: Listener) -> tuple[Vocabulary, ConfusionRows]:
         """Return a task's words, and what gives their pooled confusions."""
-        vocabulary, sounds = as_spoken(listener, self.pooled), self.pooled.to(listener.device)
+        vocabulary, sounds = as_spoken(listener, self.pooled)
         return vocabulary, ConfusionRows(sounds, vocabulary, self.scale)
 
     def smoothing(self, task: Task) -> float:
