@@ -177,4 +177,4 @@ def test_a_delay_is_found_when_the_liveliest_stretch_is_lost(sentences):
     degraded = noisy(clean.roll(321))
     clean[20_000:24_000] += torch.randn(4000, generator=torch.manual_seed(1)) / 3
 
-    assert find_delay(degraded[None], clean[None], torch.tensor([4000])).item() == 321
+    assert find_delay(degraded[None], clean[None], torch.tensor([4000]))[0].item() == 321

@@ -10,26 +10,28 @@ _CLEAR_LEAD, _PEAK_WIDTH = 1.5, 32
 
 
 @torch.no_grad()
-def find_delay(degraded: torch.Tensor, clean: torch.Tensor, limits: torch.Tensor) -> torch.Tensor:
-    """Return by how many samples, within its ±`limits`, each degraded signal lags its reference.
+def find_delay(
+    degraded: torch.Tensor, clean: torch.Tensor, limits: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return each degraded signal's lag in samples, within ±`limits`, and whether it stands out.
 
     Both are ``(batch, time)`` and zero where they are padded. One reference may serve all. Its
     liveliest stretch is tried first, and all of it only where no one delay stands out.
     """
     most = int(limits.max()) + 1
-    changes = _stretches(
+    changes = stretches(
         clean.diff(), [0] * len(clean), -(-clean.shape[1] // _BLOCK) * _BLOCK + _EXCERPT
     )
     energy = changes.unflatten(1, (-1, _BLOCK)).norm(dim=-1).unfold(1, _EXCERPT // _BLOCK, 1)
     starts = (_BLOCK * energy.sum(-1).argmax(1)).expand(len(degraded)).tolist()
-    around = _stretches(degraded, [start - most for start in starts], _EXCERPT + 2 * most)
-    delay, clear = _peak(around, _stretches(clean, starts[: len(clean)], _EXCERPT), limits)
-    if not clear.all():
-        whole = _stretches(
-            degraded[~clear], [-most] * int((~clear).sum()), clean.shape[1] + 2 * most
+    around = stretches(degraded, [start - most for start in starts], _EXCERPT + 2 * most)
+    delay, clear = _peak(around, stretches(clean, starts[: len(clean)], _EXCERPT), limits)
+    if (rest := ~clear).any():
+        whole = stretches(degraded[rest], [-most] * int(rest.sum()), clean.shape[1] + 2 * most)
+        delay[rest], clear[rest] = _peak(
+            whole, clean[rest] if len(clean) > 1 else clean, limits[rest]
         )
-        delay[~clear] = _peak(whole, clean[~clear] if len(clean) > 1 else clean, limits[~clear])[0]
-    return delay
+    return delay, clear
 
 
 def _peak(
@@ -53,7 +55,7 @@ def _peak(
     return lags[at].where(peak > 0, 0), peak > _CLEAR_LEAD * rival
 
 
-def _stretches(waves: torch.Tensor, starts: list[int], length: int) -> torch.Tensor:
+def stretches(waves: torch.Tensor, starts: list[int], length: int) -> torch.Tensor:
     """Return `length` samples of each row from its start, with zeros where it has none."""
 
     def cut(rows: torch.Tensor, start: int) -> torch.Tensor:
@@ -74,8 +76,6 @@ def remove_delay(
     `samples` and `delay` are ``(batch,)``. Gradients pass through the signals.
     """
     if (delay < 0).any():
-        clean = _stretches(
-            clean.expand_as(degraded), (-delay).clamp(min=0).tolist(), clean.shape[1]
-        )
-    degraded = _stretches(degraded, delay.clamp(min=0).tolist(), degraded.shape[1])
+        clean = stretches(clean.expand_as(degraded), (-delay).clamp(min=0).tolist(), clean.shape[1])
+    degraded = stretches(degraded, delay.clamp(min=0).tolist(), degraded.shape[1])
     return degraded, clean, samples - delay.abs()

@@ -129,7 +129,7 @@ class CepstralDistance(torch.nn.Module):
                 raise InputError(f"an utterance is shorter than a frame, {self.mfcc.frame} samples")
             if self.max_delay:
                 most = ((sizes - self.mfcc.frame) // 2).clamp(max=self.max_delay)
-                delay = find_delay(degraded, clean, most)
+                delay, _ = find_delay(degraded, clean, most)
                 degraded, clean, sizes = remove_delay(degraded, clean, sizes, delay)
             spectra = self.mfcc.mel_power(degraded), self.mfcc.mel_power(clean)
             return self._compare(*spectra, self.mfcc.frames(sizes), costly)

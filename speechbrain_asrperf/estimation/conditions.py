@@ -12,11 +12,11 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 
-from speechbrain_asrperf.audio.alignment import MAX_DELAY_S, find_delay
 from speechbrain_asrperf.audio.detection import speech_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, Audio, Clip, read_audio
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.audio.mixing import add_noise, draw_noise, reverberate, telephone_band
+from speechbrain_asrperf.audio.timing import find_slips, overall_delay, remove_lag
 from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.frontends.cepstral import CepstralFrontEnd
 from speechbrain_asrperf.frontends.registry import KEEP_TIMING, NONE, Denoiser
@@ -28,7 +28,7 @@ MIN_SECONDS = 0.1
 MAX_CONDITIONS = 10_000
 MAX_SIMULATED_HOURS = 10
 _MAX_LENGTH_GAP_S = 0.3
-_ALIGNED_ON = 30 * SAMPLE_RATE
+_MAX_DRIFT = 2e-4  # Between two clocks.
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ class Pair:
         A waveform, or cepstra ``(frames, 13)`` if `front_end` is set.
     delay
         By how many samples `heard` lags `clean`.
+    slips
+        If that changes along the way, what `find_slips` adds to it.
     """
 
     id: str
@@ -82,14 +84,17 @@ class Pair:
     heard: torch.Tensor
     delay: int = 0
     front_end: CepstralFrontEnd | None = None
+    slips: Sequence[int] = ()
+
+    def without_lag(self) -> torch.Tensor:
+        """Return the heard signal at the pace of the clean one. If it leads, it lacks a start."""
+        return remove_lag(self.heard, max(self.delay, 0), self.slips)
 
     def in_step(self) -> tuple[torch.Tensor, torch.Tensor]:
         """Return the heard signal and its reference, of one kind and length, without the delay."""
-        heard, clean = self.heard, self.clean[max(-self.delay, 0) :]
+        heard, clean = self.without_lag(), self.clean[max(-self.delay, 0) :]
         if self.front_end:
             clean = self.front_end.reference(clean)
-        else:
-            heard = heard[max(self.delay, 0) :]
         length = min(len(heard), len(clean))
         return heard[:length], clean[:length]
 
@@ -226,8 +231,8 @@ def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
     if denoiser is None:
         return pair
     if isinstance(denoiser, CepstralFrontEnd):
-        heard = pair.heard[max(pair.delay, 0) :]
-        return replace(pair, heard=denoiser(heard), delay=min(pair.delay, 0), front_end=denoiser)
+        heard = denoiser(pair.without_lag())
+        return Pair(pair.id, pair.text, pair.clean, heard, min(pair.delay, 0), denoiser)
     with torch.no_grad():  # The copy guards against a denoiser that works in place.
         heard = read_audio(torch.as_tensor(denoiser(pair.heard.clone())))
     pair = replace(pair, heard=heard)
@@ -236,16 +241,13 @@ def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
 
 def _aligned(pair: Pair, name: str) -> Pair:
     heard_s, clean_s = len(pair.heard) / SAMPLE_RATE, len(pair.clean) / SAMPLE_RATE
-    if abs(heard_s - clean_s) > min(_MAX_LENGTH_GAP_S, clean_s / 2):
+    if abs(heard_s - clean_s) > min(max(_MAX_LENGTH_GAP_S, _MAX_DRIFT * clean_s), clean_s / 2):
         raise InputError(
             f"{name} lasts {heard_s:.2f} s ({len(pair.heard)} samples at 16 kHz), but the clean "
             f"speech of {pair.id!r} lasts {clean_s:.2f} s ({len(pair.clean)}). Are they a pair?"
         )
-    # A long recording is aligned where it is loudest.
-    start = max(int(pair.clean.argmax()) - _ALIGNED_ON // 2, 0)
-    heard, clean = (wave[None, start : start + _ALIGNED_ON] for wave in (pair.heard, pair.clean))
-    most = torch.tensor([round(min(MAX_DELAY_S, heard_s / 2, clean_s / 2) * SAMPLE_RATE)])
-    return replace(pair, delay=int(find_delay(heard, clean, most)))
+    pair = replace(pair, delay=overall_delay(pair.heard, pair.clean), slips=())
+    return replace(pair, slips=find_slips(*pair.in_step(), abs(len(pair.heard) - len(pair.clean))))
 
 
 def _name(recording: Recording, audio: Audio) -> str:

@@ -236,7 +236,7 @@ class Listener:
                     treble.add_(_treble_and_total(pair.clean))
                 if own and (pair.id in probe.frames if probe else posteriors):
                     seconds, pieces = len(pair.clean) / SAMPLE_RATE, minutes_in(pair.clean)
-                    for piece in pair.heard[max(pair.delay, 0) :].tensor_split(pieces):
+                    for piece in pair.without_lag().tensor_split(pieces):
                         heard = own.features(piece)
                         if posteriors:
                             scores = own.scores_of(heard)
