@@ -33,5 +33,16 @@ def frame_power(waves: torch.Tensor, frame: int = _FRAME, hop: int = _HOP) -> to
 
 def speech_power(wave: torch.Tensor) -> float:
     """Return the mean power of the speech frames of one clean waveform."""
-    power = frame_power(wave[None])
-    return float(power[detect_speech(power, torch.ones_like(power, dtype=torch.bool))].mean())
+    power, speech = _frames(wave)
+    return float(power[speech].mean())
+
+
+def spoken_samples(wave: torch.Tensor) -> int:
+    """Return the length of one clean waveform, without the pauses at its two ends."""
+    speech = _frames(wave)[1].nonzero()
+    return int(speech[-1] - speech[0]) * _HOP + _FRAME
+
+
+def _frames(wave: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    power = frame_power(wave)
+    return power, detect_speech(power, torch.ones_like(power, dtype=torch.bool))

@@ -10,6 +10,7 @@ from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.audio.detection import spoken_samples
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation.conditions import Trial, read_reference
@@ -30,7 +31,11 @@ class CannotRehearse(InputError):
 def sample_speech(
     trial: Trial, tokenise: Tokeniser, suits: Callable[[torch.Tensor, list[str]], bool]
 ) -> dict[str, tuple[torch.Tensor, list[str]]]:
-    """Return, by ID, `PROBE_SECONDS` of the clean utterances that have words and that suit."""
+    """Return, by ID, `PROBE_SECONDS` of the clean utterances that have words and that suit.
+
+    Long pauses at their ends would leave few phones to splice, so they count for a second at most,
+    while the audio may grow threefold.
+    """
     utterances, samples = {}, 0
     for at in np.random.default_rng(0).permutation(len(trial.recordings)):
         recording = trial.recordings[at]
@@ -38,7 +43,7 @@ def sample_speech(
             wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
             if suits(wave, words):
                 utterances[recording.id] = wave, words
-                samples += len(wave)
+                samples += min(max(spoken_samples(wave) + SAMPLE_RATE, len(wave) // 3), len(wave))
     return utterances
 
 

@@ -9,7 +9,7 @@ from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.language.lexicon import Pronunciation
 
-_LONGEST_PAUSE = 30  # In frames, on each side of an isolated word.
+_SHORT_PAUSE, _LONGEST_PAUSE = 30, 200  # In frames, on each side of an isolated word.
 _MOST_BLANKS = 6  # That go with a CTC unit.
 # What draws the choice to a segment, beside the likeness of its two neighbours (up to 1 each).
 _FOLLOWS_ON, _SAME_UTTERANCE, _CHANCE = 1.0, 0.3, 0.3
@@ -43,7 +43,7 @@ class Splicer:
         log_kappa = model.log_kappa.numpy(force=True)[middle, middle]
         self._likeness = (1 - log_kappa / min(log_kappa.mean(), -1e-6)).clip(min=0)
 
-        rows, self._margins, offset = [], [], 0
+        rows, margins, offset = [], [], 0
         for number, alignment in enumerate(alignments):
             starts = np.flatnonzero(np.diff(alignment.segments, prepend=-1))
             stops = np.append(starts[1:], len(alignment.segments))
@@ -55,13 +55,17 @@ class Splicer:
             sounding = np.flatnonzero(~np.isin(phones, pauses))
             first, last = starts[sounding[0]], stops[sounding[-1]]
             frames = offset + np.arange(len(alignment.states))
-            self._margins.append((frames[:first][-_LONGEST_PAUSE:], frames[last:][:_LONGEST_PAUSE]))
+            margins.append((frames[:first], frames[last:]))
             around = np.pad(phones, 1, constant_values=self._edge)
             utterance = np.full(len(phones), number)
             rows.append(
                 [phones, around[:-2], around[2:], offset + starts, offset + stops, utterance]
             )
             offset += len(frames)
+        # Noise in a long pause sets words off. A few such pauses among short ones are not typical.
+        usual = np.median([len(pause) for ends in margins for pause in ends])
+        most = int(np.clip(2 * usual - _SHORT_PAUSE, _SHORT_PAUSE, _LONGEST_PAUSE))
+        self._margins = [(before[-most:], after[:most]) for before, after in margins]
         table = np.hstack(rows)
         self.phones = table.shape[1]
         self.contexts = np.full((offset, 3), self._edge)
