@@ -1,0 +1,64 @@
+"""Judging the shipped calibrations on special cases, through the functions that users call.
+
+The truth and the estimates share no utterance and no stretch of noise.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import corpus, recognisers
+from speechbrain_asrperf import calibrate, estimate, measure
+from speechbrain_asrperf.tables import read_table, write_table
+
+SIDE = "test"
+NUMBERS = ("truth", "accuracy", "low", "high")
+
+
+def judge(table: str, model: str, cases: dict[str, dict], said: list, own: list) -> None:
+    """Add the `cases` that a table lacks, and print the errors. A case is options, with a noise."""
+    path = recognisers.results(model) / f"{table}.csv"
+    rows = [row for _, row in read_table(path)] if path.exists() else []
+    for name, options in cases.items():
+        if name not in {row["case"] for row in rows}:
+            rows += [{"case": name} | row for row in _rows(model, options, said, own)]
+            write_table(path, list(rows[0]), rows)
+    show(rows)
+
+
+def _rows(model: str, options: dict, said: list, own: list) -> list[dict]:
+    noise, shared = options["noise"], options | {"model": recognisers.MODELS[model]}
+    (real,) = measure(speech=said, **shared | {"noise": corpus.noise(noise, "truth")}).conditions
+    truth = {"truth": round(real.accuracy, 1), "standard_error": round(real.standard_error, 1)}
+    shared["noise"] = corpus.noise(noise, "probe")
+    shared["text"] = options.get("lm") and [text for _, text in said]
+    ways = {"article": {"speech": own, "calibration": article(model), "method": "cepstral"}} | {
+        f"{method}, {label}": {"method": method, "speech": speech}
+        for method in ("cepstral", "rehearsal")
+        for label, speech in (("own speech", own), ("built-in probe", None))
+    }
+    return [
+        {"noise": noise, **truth, "method": method}
+        | {key: round(getattr(x, key), 1) for key in NUMBERS[1:]}
+        for method, way in ways.items()
+        for x in estimate(**way, **shared).conditions
+    ]
+
+
+@cache
+def article(model: str) -> Path:
+    """Return a calibration of the published form, on the rows that the shipped one has."""
+    out = corpus.WORK / f"article-{model}.json"
+    form = "article" if model == recognisers.DEFAULT else "two-cds"  # An open vocabulary has no α.
+    calibrate(recognisers.results(model) / "rows-fit.csv", out=out, form=form)
+    return out
+
+
+def show(rows: list[dict]) -> None:
+    for method in dict.fromkeys(row["method"] for row in rows):
+        cells = [[x[k] for k in NUMBERS] for x in rows if x["method"] == method]
+        truth, accuracy, low, high = np.array(cells, float).clip(min=0).T
+        errors, held = accuracy - truth, np.mean((low <= truth) & (truth <= high))
+        print(f"{method}: RMSE {np.mean(errors**2) ** 0.5:.1f}, ", end="")
+        print(f"bias {errors.mean():+.1f}, interval holds {held:.0%}")
