@@ -36,6 +36,15 @@ def test_clocks_that_differ(clean, parts_in_a_million, denoiser):
     assert found.accuracy == pytest.approx(expected.accuracy, abs=1.5) and found.accuracy > 40
 
 
+def test_a_long_recording_may_drift_past_the_limit_on_length(clean):
+    long = clean.repeat(40 * 60 * 16_000 // len(clean))
+    heard = noisy(long, 0.003)
+    faster = torch.from_numpy(np.delete(heard.numpy(), np.s_[::6000]))
+
+    assert len(heard) - len(faster) > 0.35 * 16_000
+    assert judged(long, faster).accuracy == pytest.approx(judged(long, heard).accuracy, abs=1.5)
+
+
 def test_a_buffer_that_is_lost(clean):
     heard, middle = noisy(clean, 0.003), len(clean) // 2
     found = judged(clean, torch.cat([heard[:middle], heard[middle + 640 :]]))

@@ -76,7 +76,7 @@ def sounds_of(model: PhoneModel, costs: PathLike | EditCosts | None) -> Sounds:
 def as_spoken(listener: Listener, sounds: Sounds) -> tuple[Vocabulary, Sounds]:
     """Return a task's words, and what compares them on its device.
 
-    Most of a CTC model's errors in a list are units that fade to its blank. So the entries stand
+    A CTC model often errs in a list because units fade to its blank. So the entries stand
     between blanks, for their first and last units to fade to, and every unit fades more easily.
     """
     words = listener.vocabulary(sounds)
