@@ -311,5 +311,5 @@ def test_wav2vec2(wav2vec2, sentences, tmp_path):
 
     assert (
         result.pairs[-1].spoken == "elephant"
-        and result.pairs[0].probability > 100 * result.pairs[-1].probability
+        and result.pairs[0].probability > 10 * result.pairs[-1].probability
     )

@@ -47,7 +47,8 @@ def test_entries_of_a_ctc_model_lie_between_blanks():
     info = {"units": {"kind": "letters"}}
     model = PhoneModel(list("tops-"), [[0.3]] * 5, kappa, "-", 0.4, info)
     spoken, heard = (["-", *word, "-"] for word in ("stop", "top"))
-    c = math.exp(oracle_log_xi(model, spoken, heard) - oracle_log_xi(model, spoken, spoken))
+    fading = model.with_kappa(kappa * [1, 1, 1, 1, 0.6])
+    c = math.exp(oracle_log_xi(fading, spoken, heard) - oracle_log_xi(fading, spoken, spoken))
 
     first, _ = confusions(model=model, words=["stop", "top"], acoustic_scale=1).pairs
 
