@@ -6,7 +6,9 @@ import scipy
 import torch
 
 from speechbrain_asrperf import estimate
-from speechbrain_asrperf.audio.timing import find_slips, remove_lag
+from speechbrain_asrperf.audio.builtin import probe
+from speechbrain_asrperf.audio.io import read_audio
+from speechbrain_asrperf.audio.timing import find_slips, overall_delay, remove_lag
 from tests.conftest import noisy
 
 
@@ -73,6 +75,12 @@ def test_a_long_delay_in_a_file_of_the_same_length(clean, ms):
 
     assert found.delay_ms == ms
     assert found.accuracy == pytest.approx(judged(clean, heard).accuracy, abs=1)
+
+
+def test_a_fluke_among_short_delays_does_not_hide_a_long_one():
+    long = torch.cat([read_audio(one.clean) for one in probe("sentences")])
+
+    assert overall_delay(long.roll(20_000), long) == 20_000
 
 
 @pytest.mark.parametrize("seed", range(5))

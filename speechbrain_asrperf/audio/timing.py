@@ -12,6 +12,7 @@ _USUAL_DELAY = round(MAX_DELAY_S * SAMPLE_RATE)
 _ALIGNED_ON = 30 * SAMPLE_RATE
 _LEG, _LEGS_AT_ONCE = 32_768, 32  # A delay is taken to hold for a leg of so many samples.
 _HARMLESS_SLIP = 32
+_NO_FLUKE = 0.1  # Unrelated stretches of speech correlate less than this.
 
 
 def overall_delay(degraded: torch.Tensor, clean: torch.Tensor) -> int:
@@ -23,7 +24,7 @@ def overall_delay(degraded: torch.Tensor, clean: torch.Tensor) -> int:
     half = min(len(degraded), len(clean), _ALIGNED_ON) // 2
     degraded, clean = (wave[None, start : start + _ALIGNED_ON] for wave in (degraded, clean))
     usual, clear = find_delay(degraded, clean, torch.tensor([min(_USUAL_DELAY, half)]))
-    if clear:
+    if clear and _likeness(degraded[0], clean[0], int(usual)) > _NO_FLUKE:
         return int(usual)
     longer, clear = find_delay(degraded, clean, torch.tensor([half]))
     return int(longer if clear else usual)
@@ -55,6 +56,13 @@ def remove_lag(degraded: torch.Tensor, lag: int, slips: Sequence[int]) -> torch.
     length = len(degraded) - lag - slips[-1]
     starts = [x + lag + slips[min(x // _LEG, len(slips) - 1)] for x in range(0, length, _LEG)]
     return _legs(degraded, starts).flatten()[:length]
+
+
+def _likeness(degraded: torch.Tensor, clean: torch.Tensor, delay: int) -> float:
+    heard, said = degraded[max(delay, 0) :], clean[max(-delay, 0) :]
+    length = min(len(heard), len(said))
+    heard, said = heard[:length].diff(), said[:length].diff()
+    return float((heard @ said).abs() / (heard.norm() * said.norm()))
 
 
 def _legs(wave: torch.Tensor, starts: list[int]) -> torch.Tensor:
