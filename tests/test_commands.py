@@ -83,8 +83,8 @@ def test_the_method_follows_the_inputs(sentences):
     assert estimate(**untranscribed).method == "cepstral"
     assert estimate(**untranscribed | {"speech": sentences[:5]}).method == "cepstral"  # Too little.
     assert estimate(**untranscribed | {"speech": sentences}).method == "rehearsal"
-    with pytest.raises(InputError, match="transcripts"):
-        estimate(method="rehearsal", **untranscribed)
+    with pytest.raises(InputError, match="transcripts in the recogniser's words"):
+        estimate(method="rehearsal", **untranscribed | {"speech": [(sentences[0][0], "1 2 3")]})
 
 
 @pytest.mark.parametrize("method", ["rehearsal", "cepstral"])

@@ -135,7 +135,9 @@ def test_unit_errors_forgive_spikes_that_only_moved(letters, heard, errors):
     probe = listener.probe(Trial(Condition(), [Recording("a", clean, "the cat sat")], list))
 
     model = listener.recogniser
-    losses = probe.losses(probe.joined({"a": (model.features(late), 0)}, model).scores)
+    losses = probe.losses(
+        probe.joined({("a", (0, len(clean))): (model.features(late), 0)}, model).scores
+    )
 
     assert losses["rehearsed_phone_loss"] > 5
     assert losses["rehearsed_unit_errors"] == pytest.approx(100 * errors / len("the cat sat"))

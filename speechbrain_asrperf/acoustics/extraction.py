@@ -1,18 +1,27 @@
 """From a recogniser and transcribed speech to a phone model, and keeping that between runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import astuple
+from itertools import batched
 from typing import Any
 
 import numpy as np
-import torch
 
-from speechbrain_asrperf.acoustics.alignment import Alignment, align
-from speechbrain_asrperf.acoustics.kappa import FrameStatistics
+from speechbrain_asrperf.acoustics.alignment import Alignment
+from speechbrain_asrperf.acoustics.kappa import FrameStatistics, Sums
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser, Transcribed
-from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.acoustics.transcripts import (
+    NO_FIT,
+    Excerpt,
+    Fit,
+    aligned,
+    can_align,
+    excerpts,
+    misfits,
+    no_better_than_chance,
+)
 from speechbrain_asrperf.acoustics.units import Units
 from speechbrain_asrperf.cache import cache_path, cached_arrays
 from speechbrain_asrperf.errors import InputError, listing, note
@@ -22,39 +31,47 @@ from speechbrain_asrperf.language.lexicon import Lexicon
 RARE_BELOW = 5
 """A word piece that was aligned less often than this is backed off to its letters."""
 _METHOD_VERSION = 2  # Part of the cache key. Raise it when extraction changes.
-
-
-def align_words(
-    scores: torch.Tensor, topology: Topology, lexicon: Lexicon, words: Sequence[str]
-) -> Alignment | None:
-    """Align a transcript. None if a word has no pronunciation, or the words do not fit."""
-    variants = [lexicon.pronounce(word) for word in words]
-    return align(scores.numpy(), topology, variants, lexicon.separator) if all(variants) else None
+_ALIGNMENT_VERSION = 4  # Likewise.
+_JUDGED_TOGETHER = 50
 
 
 def add_speech(
-    statistics: FrameStatistics, recogniser: Recogniser, lexicon: Lexicon, speech: Transcribed
+    statistics: FrameStatistics,
+    recogniser: Recogniser,
+    lexicon: Lexicon,
+    speech: Transcribed,
+    judge: bool = True,
 ) -> None:
-    """Align every utterance and add it to `statistics`."""
+    """Align every utterance and add it to `statistics`: if `judge`, only where its words fit."""
     unknown: dict[str, None] = {}
-    total = failed = 0
-    for wave, words in speech:
-        missing = [word for word in words if not lexicon.pronounce(word)]
-        scores = None if missing else recogniser.frame_scores(wave)
-        total, unknown = total + 1, unknown | dict.fromkeys(missing)
-        if scores is not None and (
-            found := align_words(scores, recogniser.topology, lexicon, words)
-        ):
-            statistics.add(statistics.sum_utterance(scores, found))
-        else:
-            failed += 1
-    message = f"{failed} of {total} utterances could not be aligned with their transcripts."
+
+    def summed(said: Excerpt) -> tuple[Sums | None, Fit]:
+        unknown.update(dict.fromkeys(lexicon.missing(said.words)))
+        if not can_align(lexicon, said.words):
+            return None, Fit()
+        scores = recogniser.frame_scores(said.wave)
+        found, fit = aligned(scores, recogniser.topology, lexicon, said, judge)
+        return statistics.sum_utterance(scores, found) if found else None, fit
+
+    pieces = (said for wave, words in speech for said in excerpts("", wave, words))
+    fits: list[Fit] = []
+    added = 0
+    for batch in batched(map(summed, pieces), _JUDGED_TOGETHER, strict=False):
+        fits += (new := [fit for _, fit in batch])
+        for (sums, _), misfit in zip(batch, misfits(new), strict=True):
+            if sums and not misfit:
+                statistics.add(sums)
+                added += 1
+    failed = len(fits) - added
+    message = f"{failed} of {len(fits)} utterances could not be aligned with their transcripts."
     if unknown:
         message += f" No pronunciation for {listing(unknown)}: is a --lexicon missing?"
-    if failed == total:
+    if not added:
         raise InputError(message)
-    if 10 * failed > total:
+    if 10 * failed > len(fits):
         note(message)
+    if no_better_than_chance(fits):
+        note(NO_FIT)
 
 
 def described(recogniser: Recogniser) -> dict[str, Any]:
@@ -81,32 +98,36 @@ def coverage(statistics: FrameStatistics, units: Units) -> dict[str, Any]:
 
 
 def cached_alignments(
-    recogniser: Recogniser,
-    lexicon: Lexicon,
-    utterances: Mapping[str, tuple[torch.Tensor, Sequence[str]]],
-) -> dict[str, Alignment]:
-    """Align waveforms with their words, once for each content. Those that fail are left out."""
+    recogniser: Recogniser, lexicon: Lexicon, speech: Sequence[Excerpt], judge: bool
+) -> list[tuple[Alignment | None, Fit]]:
+    """Return what `aligned` gives for each excerpt. It is worked out once for each content."""
+    topology = recogniser.topology
     contents = (
         part
-        for wave, words in utterances.values()
-        for part in (wave.numpy(), [lexicon.pronounce(word) for word in words])
+        for said in speech
+        for part in (said.wave.numpy(), said.whole, [lexicon.pronounce(x) for x in said.words])
     )
-    key = fingerprint(_METHOD_VERSION, recogniser.name, recogniser.topology, *contents)
+    key = fingerprint(_ALIGNMENT_VERSION, recogniser.name, topology, judge, *contents)
 
     def make() -> dict[str, np.ndarray]:
-        found = (
-            align_words(recogniser.frame_scores(wave), recogniser.topology, lexicon, words)
-            for wave, words in utterances.values()
-        )
-        rows = [[0 * x.states + at, x.states, x.segments] for at, x in enumerate(found) if x]
-        return {"frames": np.hstack([np.empty((3, 0), np.int64), *rows])}
+        found = [
+            aligned(recogniser.frame_scores(said.wave), topology, lexicon, said, judge)
+            for said in speech
+        ]
+        rows = [
+            np.broadcast_arrays(at, x.scored, x.frames, x.states, x.segments)
+            for at, (x, _) in enumerate(found)
+            if x
+        ]
+        table = np.hstack([np.empty((5, 0), np.int64), *rows])
+        return {"table": table, "fits": np.array([fit for _, fit in found])}
 
-    owners, states, segments = cached_arrays(f"alignments-{key}", make)["frames"]
-    return {
-        name: Alignment(states[own], segments[own])
-        for at, name in enumerate(utterances)
-        if (own := owners == at).any()
-    }
+    def stored(at: int) -> Alignment | None:
+        _, scored, frames, states, segments = arrays["table"][:, arrays["table"][0] == at]
+        return Alignment(frames, states, segments, int(scored[0])) if len(scored) else None
+
+    arrays = cached_arrays(f"alignments-{key}", make)
+    return [(stored(at), Fit(*fit)) for at, fit in enumerate(arrays["fits"].tolist())]
 
 
 def cached(recogniser: Recogniser, make: Callable[[], PhoneModel]) -> PhoneModel:

@@ -89,7 +89,8 @@ def estimate(
     ----------
     method
         ``rehearsal`` or ``cepstral``. By default, the more accurate one that the inputs allow.
-        Field recordings take ``posterior``. Whisper is rehearsed only if that is asked for.
+        Field recordings take ``posterior``. Whisper is rehearsed only if that is asked for, and so
+        is speech without transcripts, a sample of which is then decoded once.
     calibration
         A file from `calibrate`. By default, the built-in one for the recogniser.
     target
@@ -117,6 +118,9 @@ def estimate(
         remedy = "Use cepstral" if scenes.referenced else "Pass --clean, or use --snr-from"
         raise InputError(f"the method {method} needs a --model that scores frames. {remedy}.")
 
+    transcribed = any(one.text for trial in scenes.trials for one in trial.recordings)
+    listener.transcribes = method == "rehearsal" and not transcribed
+
     def by(wanted: str | None) -> Estimate:
         assess = _Assessor(listener, scenes.referenced, None, {})
         if fitted:
@@ -142,9 +146,11 @@ def estimate(
 
     try:
         return by(method)
-    except CannotRehearse:
+    except CannotRehearse as error:
         if method is not None:
             raise
+        if scenes.sweep and not scenes.built_in:
+            note(f"This is the cepstral estimate, which is rougher than rehearsal: {error}")
         return by("cepstral")
 
 
@@ -176,7 +182,8 @@ class _Assessor:
         )
         if self.estimator is None:
             return result, []
-        p = predict(self.estimator, self.task_features | seen.features)
+        doubt = self.listener.doubt(trial) if self.method == "rehearsal" else 0.0
+        p = predict(self.estimator, self.task_features | seen.features, doubt)
         return replace(
             result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
         ), p.outside

@@ -1,6 +1,7 @@
 """The speech and the noises that come with the package."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Literal
 
@@ -16,7 +17,7 @@ _SAMPLES = 30 * SAMPLE_RATE
 
 def probe(kind: Literal["sentences", "words"]) -> list[Recording]:
     """Return the English probe: synthetic sentences, or isolated words."""
-    return read_recordings(DATA / "probe" / kind)
+    return [replace(one, trusted=True) for one in read_recordings(DATA / "probe" / kind)]
 
 
 def _coloured(slope: float, generator: np.random.Generator) -> np.ndarray:

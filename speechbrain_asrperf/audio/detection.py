@@ -1,12 +1,17 @@
 """Telling speech frames from pauses by their power, and measuring the level of speech."""
 
+from itertools import pairwise
+
 import torch
 
-from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in
 
+Span = tuple[int, int]
+"""The samples at which a stretch starts and stops."""
 MARGIN_DB = 20.0
 """A frame is speech if it is no further than this below the mean of the speech frames."""
 _FRAME, _HOP = SAMPLE_RATE // 40, SAMPLE_RATE // 100
+_UTTERANCE, _PAUSE = 10 * SAMPLE_RATE, 30  # In samples, and in frames.
 
 
 def detect_speech(power: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
@@ -41,6 +46,21 @@ def spoken_samples(wave: torch.Tensor) -> int:
     """Return the length of one clean waveform, without the pauses at its two ends."""
     speech = _frames(wave)[1].nonzero()
     return int(speech[-1] - speech[0]) * _HOP + _FRAME
+
+
+def utterance_spans(wave: torch.Tensor) -> list[Span]:
+    """Return the span of a recording, or if it passes a minute, those of its pieces.
+
+    Recognisers hear such a recording an utterance at a time, and networks do worse on more. So it
+    is cut about every ten seconds, where it is quietest.
+    """
+    cuts = []
+    if minutes_in(wave) > 1:
+        count = round(len(wave) / _UTTERANCE)
+        for first in (len(wave) * n // count - _UTTERANCE // 3 for n in range(1, count)):
+            power = frame_power(wave[first : first + 2 * _UTTERANCE // 3]).unfold(0, _PAUSE, 1)
+            cuts.append(first + (int(power.sum(1).argmin()) + _PAUSE // 2) * _HOP)
+    return list(pairwise([0, *cuts, len(wave)]))
 
 
 def _frames(wave: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

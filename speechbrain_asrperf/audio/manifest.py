@@ -24,7 +24,7 @@ _ROOT = re.compile(r"\$data_root|\{data_root\}")
 class Recording:
     """Clean speech, with its transcript and a degraded copy if there are any.
 
-    `labels` say which condition the degraded copy is in.
+    `labels` say which condition the degraded copy is in. A `trusted` transcript is surely right.
     """
 
     id: str
@@ -32,6 +32,7 @@ class Recording:
     text: str | None = None
     noisy: Audio | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    trusted: bool = False
 
 
 def read_recordings(path: PathLike, data_root: PathLike | None = None) -> list[Recording]:

@@ -60,14 +60,20 @@ def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) ->
     ] + [CONCENTRATION] * (excess(estimator.notes, features) > ONE_WORD)
 
 
-def predict(estimator: AccuracyEstimator, features: Mapping[str, float]) -> Prediction:
-    """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100."""
+def predict(
+    estimator: AccuracyEstimator, features: Mapping[str, float], doubt: float = 0.0
+) -> Prediction:
+    """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100.
+
+    `doubt` is that of the `Probe` behind the features.
+    """
     ceiling, outside = features.get(CEILING, 100.0), out_of_range(estimator, features)
+    outside += ["transcripts"] * math.isinf(doubt)
     accuracy = min(estimator.predict(features).item(), ceiling)
     fewer = excess(estimator.notes, features)
     if SEARCHED in estimator.inputs:
         accuracy = with_few_rivals(accuracy, ceiling, fewer)
-    half = half_width(estimator.notes, accuracy, fewer)
+    half = half_width(estimator.notes, accuracy, fewer, doubt)
     if outside or half == np.inf:
         return Prediction(accuracy, 0.0, 100.0, outside)
     if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):

@@ -28,6 +28,7 @@ MIN_SECONDS = 0.1
 MAX_CONDITIONS = 10_000
 MAX_SIMULATED_HOURS = 10
 _MAX_LENGTH_GAP_S = 0.3
+_SAMPLES_A_FRAME = SAMPLE_RATE // 100
 _MAX_DRIFT = 2e-4  # Between two clocks.
 
 
@@ -86,13 +87,25 @@ class Pair:
     front_end: CepstralFrontEnd | None = None
     slips: Sequence[int] = ()
 
+    @cached_property
     def without_lag(self) -> torch.Tensor:
-        """Return the heard signal at the pace of the clean one. If it leads, it lacks a start."""
+        """The heard signal at the pace of the clean one. If it leads, it lacks a start."""
         return remove_lag(self.heard, max(self.delay, 0), self.slips)
+
+    def during(self, start: int, stop: int) -> tuple[torch.Tensor, float]:
+        """Return what is heard of some clean samples, and how much it lacks at its start.
+
+        That is a share of its own length.
+        """
+        lead, step = max(-self.delay, 0), _SAMPLES_A_FRAME if self.front_end else 1
+        heard, least = self.without_lag, round(MIN_SECONDS * SAMPLE_RATE) // step
+        first = max(min((start - lead) // step, len(heard) - least), 0)
+        last = max((stop - lead) // step, first + least) if stop < len(self.clean) else None
+        return heard[first:last], max(lead - start, 0) / (step * len(heard[first:last]))
 
     def in_step(self) -> tuple[torch.Tensor, torch.Tensor]:
         """Return the heard signal and its reference, of one kind and length, without the delay."""
-        heard, clean = self.without_lag(), self.clean[max(-self.delay, 0) :]
+        heard, clean = self.without_lag, self.clean[max(-self.delay, 0) :]
         if self.front_end:
             clean = self.front_end.reference(clean)
         length = min(len(heard), len(clean))
@@ -231,7 +244,7 @@ def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
     if denoiser is None:
         return pair
     if isinstance(denoiser, CepstralFrontEnd):
-        heard = denoiser(pair.without_lag())
+        heard = denoiser(pair.without_lag)
         return Pair(pair.id, pair.text, pair.clean, heard, min(pair.delay, 0), denoiser)
     with torch.no_grad():  # The copy guards against a denoiser that works in place.
         heard = read_audio(torch.as_tensor(denoiser(pair.heard.clone())))

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
-from speechbrain_asrperf.acoustics.extraction import cached_alignments
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
-from speechbrain_asrperf.audio.io import SAMPLE_RATE, minutes_in
+from speechbrain_asrperf.audio.detection import Span, utterance_spans
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
 from speechbrain_asrperf.confusability.sentences import (
@@ -36,7 +36,8 @@ from speechbrain_asrperf.estimation.posteriors import (
     posterior_means,
     posterior_sums,
 )
-from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe, sample_speech
+from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
+from speechbrain_asrperf.estimation.probing import make_probe
 from speechbrain_asrperf.estimation.rehearsal import (
     SEARCHED,
     SEARCHES,
@@ -72,6 +73,8 @@ class Listener:
     ----------
     tokenise
         Splits transcripts into words.
+    transcribes
+        Whether a probe gets its words by decoding the clean speech.
     """
 
     recogniser: Recogniser | None
@@ -81,6 +84,7 @@ class Listener:
     tokenise: Tokeniser
     seed: int = 0
     device: str = "cpu"
+    transcribes: bool = False
     _made: dict[tuple, Any] = field(default_factory=dict, init=False)
     _samples: dict[tuple, Any] = field(default_factory=dict, init=False)
     _rehearsals: WeakKeyDictionary[Probe, Rehearsal] = field(
@@ -229,20 +233,25 @@ class Listener:
         delays, frames, treble = [], {}, torch.zeros(2)
         sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
+        def spans(pair: Pair) -> list[Span]:
+            if probe:
+                return probe.spans.get(pair.id, [])
+            return utterance_spans(pair.clean) if own and posteriors else []
+
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
                 delays.append(pair.delay)
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
-                if own and (pair.id in probe.frames if probe else posteriors):
-                    seconds, pieces = len(pair.clean) / SAMPLE_RATE, minutes_in(pair.clean)
-                    for piece in pair.without_lag().tensor_split(pieces):
-                        heard = own.features(piece)
-                        if posteriors:
-                            scores = own.scores_of(heard)
-                            sums.add_(posterior_sums(scores, own.topology, seconds / pieces))
+                for start, stop in spans(pair):
+                    assert own
+                    piece, missing = pair.during(start, stop)
+                    heard = own.features(piece)
+                    if posteriors:
+                        seconds = (stop - start) / SAMPLE_RATE
+                        sums.add_(posterior_sums(own.scores_of(heard), own.topology, seconds))
                     if probe:
-                        frames[pair.id] = heard, max(-pair.delay, 0) / len(pair.clean)
+                        frames[pair.id, (start, stop)] = heard, missing
                 yield pair
 
         features: dict[str, float] = {}
@@ -262,6 +271,10 @@ class Listener:
     def check_size(self, trial: Trial) -> None:
         """Raise `CannotRehearse` if a trial has too little transcribed speech."""
         (self.script(trial) if self.follows_text else self.probe(trial)).check_size()
+
+    def doubt(self, trial: Trial) -> float:
+        """Return the error, in points, that a trial's speech adds to its rehearsal."""
+        return 0.0 if self.follows_text else self.probe(trial).doubt
 
     def script(self, trial: Trial) -> Script:
         """Sample a trial's transcripts, once for all conditions of the same speech."""
@@ -316,16 +329,10 @@ class Listener:
         return sample
 
     def _probe_with(self, trial: Trial, model: PhoneModel) -> Probe:
-        def suits(wave: torch.Tensor, words: list[str]) -> bool:
-            return minutes_in(wave) == 1 and all(map(self.lexicon.pronounce, words))
-
-        def align() -> Probe:
-            assert self.recogniser
-            utterances = sample_speech(trial, self.tokenise, suits)
-            aligned = cached_alignments(self.recogniser, self.lexicon, utterances)
-            return Probe(aligned, self.recogniser.topology, model, self.lexicon)
-
-        return self._remembered(trial, model, align)
+        assert self.recogniser
+        tokenise = None if self.transcribes else self.tokenise
+        make = partial(make_probe, trial, self.recogniser, self.lexicon, model, tokenise)
+        return self._remembered(trial, model, make)
 
 
 def _treble_and_total(wave: torch.Tensor) -> torch.Tensor:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
+from speechbrain_asrperf.acoustics.transcripts import Excerpt
 from speechbrain_asrperf.acoustics.whisper import MAX_SECONDS
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
@@ -31,7 +32,7 @@ class Script:
             raise CannotRehearse(
                 f"the speech needs English transcripts, and utterances of up to {MAX_SECONDS} s"
             )
-        self.words = {key: words for key, (_, words) in sample.items()}
+        self.words = {said.id: said.words for said in sample}
 
     def check_size(self) -> None:
         """Raise `CannotRehearse` if there is too little speech for a steady figure."""
@@ -66,6 +67,6 @@ class Reading:
         return {TOKEN_ERRORS: 100 * (1 - float(recogniser.token_chances(speech).mean()))}
 
 
-def _suits(wave: torch.Tensor, words: list[str]) -> bool:
-    english = any(word.isascii() and word.isalpha() for word in words)
-    return english and len(wave) <= MAX_SECONDS * SAMPLE_RATE
+def _suits(said: Excerpt) -> bool:
+    english = any(word.isascii() and word.isalpha() for word in said.words)
+    return english and said.whole and len(said.wave) <= MAX_SECONDS * SAMPLE_RATE

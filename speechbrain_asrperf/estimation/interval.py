@@ -15,13 +15,17 @@ _USUAL_TILT, _TILT_DEVIATION = 0.2, 0.2  # A prior, chosen on the fitting side.
 _TILTS = np.linspace(-1, 1, 101)
 
 
-def half_width(notes: Mapping[str, Any], accuracy: float, excess: float = 0.0) -> float:
+def half_width(
+    notes: Mapping[str, Any], accuracy: float, excess: float = 0.0, doubt: float = 0.0
+) -> float:
     """Return how far the truth may lie from an estimate. It is infinite if that is not known.
 
-    `excess` is that of the task's concentration over the fit's.
+    `excess` is that of the task's concentration over the fit's. `doubt` is the standard
+    deviation of a further error, at an accuracy of 50%.
     """
     fitted = notes.get("interval", np.inf) * _shape(accuracy, notes.get("tilt", 0))
-    return float(np.hypot(fitted, QUIRK * _shape(accuracy, 0) * np.sqrt(excess)))
+    further = doubt * scipy.special.ndtri((1 + _COVERAGE) / 2) / _shape(50, 0)
+    return float(np.hypot(fitted, _shape(accuracy, 0) * np.sqrt(QUIRK**2 * excess + further**2)))
 
 
 def fit_interval(

@@ -1,6 +1,7 @@
 """The speech that rehearsal works on, and how well a model hears it in a condition."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 
 import numpy as np
 import torch
@@ -10,7 +11,8 @@ from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
-from speechbrain_asrperf.audio.detection import spoken_samples
+from speechbrain_asrperf.acoustics.transcripts import Excerpt, excerpts, utterances
+from speechbrain_asrperf.audio.detection import Span, spoken_samples
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation.conditions import Trial, read_reference
@@ -29,52 +31,78 @@ class CannotRehearse(InputError):
 
 
 def sample_speech(
-    trial: Trial, tokenise: Tokeniser, suits: Callable[[torch.Tensor, list[str]], bool]
-) -> dict[str, tuple[torch.Tensor, list[str]]]:
-    """Return, by ID, `PROBE_SECONDS` of the clean utterances that have words and that suit.
+    trial: Trial, tokenise: Tokeniser | None, suits: Callable[[Excerpt], bool]
+) -> list[Excerpt]:
+    """Return `PROBE_SECONDS` of the clean speech that suits. With `tokenise`, it must have words.
 
-    Long pauses at their ends would leave few phones to splice, so they count for a second at most,
+    Long pauses at the ends would leave few phones to splice, so they count for a second at most,
     while the audio may grow threefold.
     """
-    utterances, samples = {}, 0
-    for at in np.random.default_rng(0).permutation(len(trial.recordings)):
+    sample, samples = [], 0
+    for said in _in_turn(trial, tokenise, suits):
+        sample.append(said)
+        length = len(said.wave)
+        samples += min(max(spoken_samples(said.wave) + SAMPLE_RATE, length // 3), length)
+        if samples >= PROBE_SECONDS * SAMPLE_RATE:
+            break
+    return sample
+
+
+def _in_turn(
+    trial: Trial, tokenise: Tokeniser | None, suits: Callable[[Excerpt], bool]
+) -> Iterator[Excerpt]:
+    """Yield excerpts in a random order, in which every recording has one before any has two."""
+    generator, later = np.random.default_rng(0), []
+    for at in generator.permutation(len(trial.recordings)):
         recording = trial.recordings[at]
-        if samples < PROBE_SECONDS * SAMPLE_RATE and (words := tokenise(recording.text or "")):
+        words = tokenise(recording.text or "") if tokenise else []
+        if words or not tokenise:
             wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
-            if suits(wave, words):
-                utterances[recording.id] = wave, words
-                samples += min(max(spoken_samples(wave) + SAMPLE_RATE, len(wave) // 3), len(wave))
-    return utterances
+            pieces = [x for x in excerpts(recording.id, wave, words) if x.wave.any() and suits(x)]
+            pieces = [pieces[n] for n in generator.permutation(len(pieces))]
+            yield from pieces[:1]
+            later.append(pieces[1:])
+    yield from filter(None, chain(*zip_longest(*later)))
 
 
 class Probe:
     """Clean speech, aligned with its transcripts.
 
-    Parameters
-    ----------
-    aligned
-        By ID, the alignment of each utterance.
-
     Attributes
     ----------
+    spans
+        By the ID of a recording, the stretches of it that are heard.
     states
         The state of each frame of all utterances.
+    doubt
+        The error, in points, that it adds to an estimate. It is infinite if the transcripts seem
+        to be those of other speech.
     """
 
     def __init__(
         self,
-        aligned: Mapping[str, Alignment],
+        aligned: Sequence[tuple[Excerpt, Alignment]],
         topology: Topology,
         model: PhoneModel,
         lexicon: Lexicon,
+        doubt: float = 0.0,
     ) -> None:
         if not aligned:
             raise CannotRehearse(
                 "the speech needs transcripts in the recogniser's words, to be aligned with"
             )
-        self.frames = {key: len(alignment.states) for key, alignment in aligned.items()}
-        self.splicer = Splicer(list(aligned.values()), topology, model, lexicon.separator)
-        states = np.concatenate([alignment.states for alignment in aligned.values()])
+        self.doubt = doubt
+        self._utterances = [
+            ((said.id, span), part)
+            for said, found in aligned
+            for span, part in utterances(found, topology, lexicon, said)
+        ]
+        self.spans: dict[str, list[Span]] = {}
+        for key, span in dict(self._utterances):
+            self.spans.setdefault(key, []).append(span)
+        alignments = [part for _, part in self._utterances]
+        self.splicer = Splicer(alignments, topology, model, lexicon.separator)
+        states = np.concatenate([alignment.states for alignment in alignments])
         self.states = torch.from_numpy(states)
         self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
         self._phones, self._per_phone = self.states // topology.states, topology.states
@@ -109,21 +137,21 @@ class Probe:
         return losses
 
     def _units(self, path: torch.Tensor) -> list[int]:
-        utterances = path.split(list(self.frames.values()))
-        runs = torch.cat([frames.unique_consecutive() for frames in utterances])
+        parts = path.split([len(part.frames) for _, part in self._utterances])
+        runs = torch.cat([frames.unique_consecutive() for frames in parts])
         return runs[runs != self._blank].tolist()
 
     def joined(
-        self, heard: Mapping[str, tuple[torch.Tensor, float]], recogniser: Recogniser
+        self, heard: Mapping[tuple[str, Span], tuple[torch.Tensor, float]], recogniser: Recogniser
     ) -> Frames:
         """Line degraded frames up with the clean ones, with their scores as log-posteriors.
 
-        Beside an utterance's features stands the share of it that is missing at its start.
+        `heard` has, by ID and span, the features and the share that they lack at their start.
         """
         parts = []
-        for key, count in self.frames.items():
+        for key, part in self._utterances:
             features, missing = heard[key]
-            at = (torch.arange(count) - round(missing * count)).clamp(0, len(features) - 1)
-            parts.append(features[at])
+            at = torch.from_numpy(part.frames) - round(missing * len(features))
+            parts.append(features[at.clamp(0, len(features) - 1)])
         features = torch.cat(parts)
         return Frames(recogniser.scores_of(features).log_softmax(1), features)

@@ -11,10 +11,11 @@ import torch
 
 from speechbrain_asrperf.acoustics.alignment import align
 from speechbrain_asrperf.acoustics.edit_costs import EditCosts
-from speechbrain_asrperf.acoustics.extraction import align_words, coverage
+from speechbrain_asrperf.acoustics.extraction import coverage
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics, Sums, check_choice
 from speechbrain_asrperf.acoustics.neural.adapter import ACOUSTIC_SCALE, DEFAULT_MEASURE
 from speechbrain_asrperf.acoustics.neural.labels import read_labels
+from speechbrain_asrperf.acoustics.transcripts import align_words
 from speechbrain_asrperf.confusability.metrics import check_scale, confusability
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.errors import InputError, collecting_notes, note

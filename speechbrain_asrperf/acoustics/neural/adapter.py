@@ -87,6 +87,7 @@ class SpeechBrainRecogniser(Recogniser):
     ) -> PhoneModel:
         """Estimate κ and the transitions from `speech`, or for an English model from the probe."""
         statistics = FrameStatistics(self.topology, measure or DEFAULT_MEASURE, compression)
+        own = speech is not None
         if speech is None:
             if not self.english:
                 raise InputError(
@@ -95,7 +96,7 @@ class SpeechBrainRecogniser(Recogniser):
                 )
             recordings = progress(probe("sentences"), "Learning the model's confusions")
             speech = ((read_audio(r.clean), str(r.text).split()) for r in recordings)
-        extraction.add_speech(statistics, self, lexicon, speech)
+        extraction.add_speech(statistics, self, lexicon, speech, judge=own)
         info = extraction.described(self) | extraction.coverage(statistics, self.units)
         return statistics.phone_model(**info)
 
