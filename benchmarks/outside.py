@@ -7,7 +7,7 @@ Noisy dictation passes through FFmpeg's denoisers, codecs and effects.
 
 import subprocess
 import sys
-from functools import cache
+from functools import lru_cache
 from itertools import cycle
 
 import torch
@@ -45,16 +45,17 @@ def ffmpeg(data: bytes, given: str, wanted: str) -> bytes:
     return subprocess.run(line, input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
-def program(options: str):
-    @cache
-    def run(data: bytes) -> bytes:
-        if options.startswith("-af"):
-            return ffmpeg(data, RAW, f"{options} {RAW}")
-        return ffmpeg(ffmpeg(data, RAW, options), "", RAW)
+@lru_cache(maxsize=200)  # The speech of one case, which several methods hear.
+def run(options: str, data: bytes) -> bytes:
+    if options.startswith("-af"):
+        return ffmpeg(data, RAW, f"{options} {RAW}")
+    return ffmpeg(ffmpeg(data, RAW, options), "", RAW)
 
+
+def program(options: str):
     def process(wave: torch.Tensor) -> torch.Tensor:
         data = (LEVEL * wave / wave.std()).numpy().tobytes()
-        return torch.frombuffer(bytearray(run(data)), dtype=torch.float32)
+        return torch.frombuffer(bytearray(run(options, data)), dtype=torch.float32)
 
     return process
 

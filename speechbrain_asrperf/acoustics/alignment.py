@@ -27,19 +27,14 @@ class Alignment:
         The state of each.
     segments
         A number that changes with each new phone or pause.
-    scored
-        How many frames there were in all.
     """
 
     frames: np.ndarray
     states: np.ndarray
     segments: np.ndarray
-    scored: int
 
     def part(self, chosen: slice | np.ndarray) -> Alignment:
-        return Alignment(
-            self.frames[chosen], self.states[chosen], self.segments[chosen], self.scored
-        )
+        return Alignment(self.frames[chosen], self.states[chosen], self.segments[chosen])
 
 
 class _Graph:
@@ -118,7 +113,7 @@ def align(
         scores = np.column_stack([scores, any_sound(scores, topology)])
     last = np.arange(len(states)) if excerpt else np.array(ends)
     path = _best_path(scores, states, np.concatenate(graph.sources), offsets, last, excerpt)
-    found = Alignment(np.arange(len(path)), states[path], np.array(graph.segments)[path], len(path))
+    found = Alignment(np.arange(len(path)), states[path], np.array(graph.segments)[path])
     return found.part(found.states < topology.size) if len(path) else None
 
 

@@ -1,14 +1,11 @@
 """From a recogniser and transcribed speech to a phone model, and keeping that between runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
 from itertools import batched
 from typing import Any
 
-import numpy as np
-
-from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics, Sums
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser, Transcribed
@@ -23,7 +20,7 @@ from speechbrain_asrperf.acoustics.transcripts import (
     no_better_than_chance,
 )
 from speechbrain_asrperf.acoustics.units import Units
-from speechbrain_asrperf.cache import cache_path, cached_arrays
+from speechbrain_asrperf.cache import cache_path
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon
@@ -31,7 +28,6 @@ from speechbrain_asrperf.language.lexicon import Lexicon
 RARE_BELOW = 5
 """A word piece that was aligned less often than this is backed off to its letters."""
 _METHOD_VERSION = 2  # Part of the cache key. Raise it when extraction changes.
-_ALIGNMENT_VERSION = 4  # Likewise.
 _JUDGED_TOGETHER = 50
 
 
@@ -95,39 +91,6 @@ def coverage(statistics: FrameStatistics, units: Units) -> dict[str, Any]:
         ],
         "rewrites": {piece: letters for piece in rare if (letters := units.letters_of(piece))},
     }
-
-
-def cached_alignments(
-    recogniser: Recogniser, lexicon: Lexicon, speech: Sequence[Excerpt], judge: bool
-) -> list[tuple[Alignment | None, Fit]]:
-    """Return what `aligned` gives for each excerpt. It is worked out once for each content."""
-    topology = recogniser.topology
-    contents = (
-        part
-        for said in speech
-        for part in (said.wave.numpy(), said.whole, [lexicon.pronounce(x) for x in said.words])
-    )
-    key = fingerprint(_ALIGNMENT_VERSION, recogniser.name, topology, judge, *contents)
-
-    def make() -> dict[str, np.ndarray]:
-        found = [
-            aligned(recogniser.frame_scores(said.wave), topology, lexicon, said, judge)
-            for said in speech
-        ]
-        rows = [
-            np.broadcast_arrays(at, x.scored, x.frames, x.states, x.segments)
-            for at, (x, _) in enumerate(found)
-            if x
-        ]
-        table = np.hstack([np.empty((5, 0), np.int64), *rows])
-        return {"table": table, "fits": np.array([fit for _, fit in found])}
-
-    def stored(at: int) -> Alignment | None:
-        _, scored, frames, states, segments = arrays["table"][:, arrays["table"][0] == at]
-        return Alignment(frames, states, segments, int(scored[0])) if len(scored) else None
-
-    arrays = cached_arrays(f"alignments-{key}", make)
-    return [(stored(at), Fit(*fit)) for at, fit in enumerate(arrays["fits"].tolist())]
 
 
 def cached(recogniser: Recogniser, make: Callable[[], PhoneModel]) -> PhoneModel:

@@ -1,7 +1,7 @@
 """Aligning transcribed speech as users have it: long, with unknown words, or the wrong words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,10 @@ import torch
 from speechbrain_asrperf.acoustics.alignment import Alignment, align, any_sound
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.detection import Span, utterance_spans
-from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.language.lexicon import Lexicon
 
 _MOST_UNKNOWN = 0.5  # Of an utterance's words.
 _LEAST_SLACK, _SLACK = 300, 0.08  # How far from an even pace a piece may be: in words, or a share.
-_LONGEST_UTTERANCE, _PAUSE = 20 * SAMPLE_RATE, 0.3 * SAMPLE_RATE
 # These three were chosen on the fitting side.
 _CHANCE_FIT = 0.2
 _POOR_FIT = 0.4  # As a share of the upper quartile.
@@ -112,30 +110,6 @@ def sounding(alignment: Alignment, topology: Topology, lexicon: Lexicon) -> np.n
     """Mark the frames that are neither a pause nor a separator of words."""
     pauses = [topology.index[x] for x in (topology.pause, *lexicon.separator) if x is not None]
     return ~np.isin(alignment.states // topology.states, pauses)
-
-
-def utterances(
-    found: Alignment, topology: Topology, lexicon: Lexicon, said: Excerpt
-) -> list[tuple[Span, Alignment]]:
-    """Cut a passage at its pauses. Return the parts, each with the samples to hear it in.
-
-    Each keeps a little of the pauses. Those of a long recording are heard one at a time, as a
-    recogniser would get them.
-    """
-    if said.whole and len(said.wave) <= _LONGEST_UTTERANCE:
-        return [(said.span, found)]
-    hop = len(said.wave) / found.scored
-    pause, speech = round(_PAUSE / hop), np.flatnonzero(sounding(found, topology, lexicon))
-    gaps = np.flatnonzero(np.diff(speech) > pause)
-    starts, stops = [0, *(speech[gaps + 1] - pause)], [*(speech[gaps] + 1 + pause), None]
-    parts = [found.part(slice(*ends)) for ends in zip(starts, stops, strict=True)]
-
-    def alone(part: Alignment) -> tuple[Span, Alignment]:
-        first, last = part.frames[[0, -1]].tolist()
-        span = said.start + round(first * hop), said.start + round((last + 1) * hop)
-        return span, replace(part, frames=part.frames - first, scored=last + 1 - first)
-
-    return [(said.span, part) if said.whole else alone(part) for part in parts]
 
 
 def _fit_of(

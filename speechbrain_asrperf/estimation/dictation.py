@@ -1,5 +1,6 @@
 """The word error rate of dictation with a language model, from the errors that it should make."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
@@ -105,6 +106,8 @@ class ErrorRates:
             return clear
         try:
             self._hearing.listener.check_size(own)
+            if math.isinf(self._hearing.listener.doubt(own)):
+                raise CannotRehearse("its transcripts do not fit it")
             yours = known or self._estimates(listener, [own], built_in=False)
             usual = self._estimates(listener, [self._built_in], built_in=True)
         except CannotRehearse as error:

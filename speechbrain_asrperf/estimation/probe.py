@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from rapidfuzz.distance import Levenshtein
 
-from speechbrain_asrperf.acoustics.alignment import Alignment
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
-from speechbrain_asrperf.acoustics.transcripts import Excerpt, excerpts, utterances
+from speechbrain_asrperf.acoustics.transcripts import Excerpt, excerpts
+from speechbrain_asrperf.acoustics.utterances import Utterance
 from speechbrain_asrperf.audio.detection import Span, spoken_samples
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
@@ -81,7 +81,7 @@ class Probe:
 
     def __init__(
         self,
-        aligned: Sequence[tuple[Excerpt, Alignment]],
+        aligned: Sequence[Utterance],
         topology: Topology,
         model: PhoneModel,
         lexicon: Lexicon,
@@ -92,15 +92,11 @@ class Probe:
                 "the speech needs transcripts in the recogniser's words, to be aligned with"
             )
         self.doubt = doubt
-        self._utterances = [
-            ((said.id, span), part)
-            for said, found in aligned
-            for span, part in utterances(found, topology, lexicon, said)
-        ]
+        self._utterances = aligned
         self.spans: dict[str, list[Span]] = {}
-        for key, span in dict(self._utterances):
+        for key, span in dict.fromkeys((one.id, one.span) for one in aligned):
             self.spans.setdefault(key, []).append(span)
-        alignments = [part for _, part in self._utterances]
+        alignments = [one.alignment for one in aligned]
         self.splicer = Splicer(alignments, topology, model, lexicon.separator)
         states = np.concatenate([alignment.states for alignment in alignments])
         self.states = torch.from_numpy(states)
@@ -137,7 +133,7 @@ class Probe:
         return losses
 
     def _units(self, path: torch.Tensor) -> list[int]:
-        parts = path.split([len(part.frames) for _, part in self._utterances])
+        parts = path.split([len(one.alignment.frames) for one in self._utterances])
         runs = torch.cat([frames.unique_consecutive() for frames in parts])
         return runs[runs != self._blank].tolist()
 
@@ -149,9 +145,9 @@ class Probe:
         `heard` has, by ID and span, the features and the share that they lack at their start.
         """
         parts = []
-        for key, part in self._utterances:
-            features, missing = heard[key]
-            at = torch.from_numpy(part.frames) - round(missing * len(features))
+        for key, span, alignment in self._utterances:
+            features, missing = heard[key, span]
+            at = torch.from_numpy(alignment.frames) - round(missing * len(features))
             parts.append(features[at.clamp(0, len(features) - 1)])
         features = torch.cat(parts)
         return Frames(recogniser.scores_of(features).log_softmax(1), features)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from speechbrain_asrperf.acoustics.extraction import cached_alignments
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.acoustics.transcripts import (
@@ -16,6 +15,7 @@ from speechbrain_asrperf.acoustics.transcripts import (
     misfits,
     no_better_than_chance,
 )
+from speechbrain_asrperf.acoustics.utterances import cached_utterances
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.errors import listing, note
@@ -44,14 +44,14 @@ def make_probe(
     else:
         sample = _decoded(sample_speech(trial, None, lambda _: True), recogniser, lexicon)
     judge = bool(tokenise) and not all(recording.trusted for recording in trial.recordings)
-    found = cached_alignments(recogniser, lexicon, sample, judge)
+    found = cached_utterances(recogniser, lexicon, sample, judge)
     fits = [fit for _, fit in found]
     kept, wrong = [], dict[str, None]()
-    for said, (alignment, _), misfit in zip(sample, found, misfits(fits), strict=True):
+    for said, (parts, _), misfit in zip(sample, found, misfits(fits), strict=True):
         if misfit:
             wrong[said.id] = None
-        elif alignment:
-            kept.append((said, alignment))
+        else:
+            kept += parts
     if wrong:
         note(f"Rehearsal leaves out speech that its transcript does not fit, in {listing(wrong)}.")
     doubt = 0.0 if tokenise and all(said.whole for said in sample) else _MAKESHIFT
