@@ -28,6 +28,16 @@ def test_speech_that_cannot_be_rehearsed_leaves_the_level_and_says_so(count, cau
     assert any("not for yours" in warning and cause in warning for warning in other.warnings)
 
 
+def test_speech_with_the_wrong_transcripts_does_not_set_the_level(sentences):
+    waves, texts = zip(*sentences, strict=True)
+    speech = list(zip(waves, reversed(texts), strict=True))
+
+    usual, other = (rank_lms(LM, TEXT, speech=x).models[0] for x in (None, speech))
+
+    assert other.word_error_rate == usual.word_error_rate
+    assert any("transcripts do not fit" in warning for warning in other.warnings)
+
+
 @needs_shared_data
 def test_with_hard_speech_the_predicted_rate_is_that_of_pocketsphinx(tmp_path):
     from recipes.corpus import Corpus, transcribed

@@ -92,13 +92,14 @@ def test_a_long_pair_is_rehearsed_whatever_its_delay(speech, task, usual, lag):
     assert ours.accuracy == pytest.approx(clear.accuracy, abs=4) and ours.accuracy > usual
 
 
-def test_a_name_or_a_number_in_every_transcript_does_no_harm(speech, task, usual):
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_a_name_or_a_number_in_every_sentence_does_no_harm(speech, task, usual, in_one_file):
     texts = [text.split() for _, text in speech]
     for number, words in enumerate(texts):
         words[number % len(words)] = ("Zorblax", "42")[number % 2]
 
     named = [(wave, " ".join(words)) for (wave, _), words in zip(speech, texts, strict=True)]
-    result = estimate(speech=named, **task)
+    result = estimate(speech=[joined(named)] if in_one_file else named, **task)
 
     assert (result.method, result.warnings) == ("rehearsal", [])
     assert result.conditions[0].accuracy == pytest.approx(usual, abs=6)
@@ -185,6 +186,17 @@ def test_an_unknown_word_takes_its_own_frames_and_no_others():
 
     assert found.frames.tolist() == [0, 1, 2, 3, 7, 8, 9, 10]
     assert found.states.tolist() == [0, 1, 0, 0, 0, 0, 2, 0]
+
+
+def test_an_unknown_word_does_not_take_all_of_an_unclear_excerpt():
+    states = [1, 1, 2, 2, 4, 4, 3, 3]
+    scores = 10.0 * np.eye(6)[states] + 15.0 * np.eye(6)[5]  # The last phone always sounds best.
+    scores[4:6, 4] = 0
+    words = [[("a",)], [("b",)], [("c",)], [], [("d",)], [("a",)]]
+
+    found = align(scores, Topology(tuple("abcdef"), 1), words, excerpt=True)
+
+    assert [key for key, _ in itertools.groupby(found.states)] == [1, 2, 3]
 
 
 @pytest.mark.parametrize("seed", range(5))

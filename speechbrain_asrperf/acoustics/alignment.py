@@ -45,6 +45,7 @@ class _Graph:
         self.states: list[int] = []
         self.segments: list[int] = []
         self.sources: list[list[int]] = []
+        self.words: list[tuple[int, int]] = []  # The first and the last node of each.
 
     def phone(self, name: str, after: list[int]) -> list[int]:
         """Add a phone that may follow any of the nodes `after`, and return its last node."""
@@ -56,9 +57,12 @@ class _Graph:
 
     def word(self, variants: Sequence[Pronunciation], after: list[int]) -> list[int]:
         """Add a word. If it has no pronunciation, it is the state that follows the model's own."""
-        if variants:
-            return [node for phones in variants for node in self.chain(phones, after)]
-        return self._segment([self.topology.size], self.optional(self.topology.blank, after))
+        first = len(self.states)
+        ends = [node for phones in variants for node in self.chain(phones, after)]
+        if not variants:
+            ends = self._segment([self.topology.size], self.optional(self.topology.blank, after))
+        self.words.append((first, len(self.states) - 1))
+        return ends
 
     def chain(self, phones: Pronunciation, after: list[int]) -> list[int]:
         for name in phones:
@@ -110,16 +114,28 @@ def align(
     offsets = np.cumsum([0, *map(len, graph.sources)])
     scores = np.ascontiguousarray(scores, np.float32)
     if not all(words):
-        scores = np.column_stack([scores, any_sound(scores, topology)])
+        scores = np.column_stack([scores, any_sound(scores, topology, excerpt)])
     last = np.arange(len(states)) if excerpt else np.array(ends)
     path = _best_path(scores, states, np.concatenate(graph.sources), offsets, last, excerpt)
+    if not len(path):
+        return None
+    if excerpt and not all(words):
+        firsts, lasts = np.transpose(graph.words)
+        start, stop = (lasts < path[0]).sum(), (firsts <= path[-1]).sum()
+        start -= start > 0 and not words[start - 1]
+        stop += stop < len(words) and not words[stop]
+        if not all(words[start:stop]):
+            return align(scores[:, :-1], topology, words[start:stop], separator)
     found = Alignment(np.arange(len(path)), states[path], np.array(graph.segments)[path])
-    return found.part(found.states < topology.size) if len(path) else None
+    return found.part(found.states < topology.size)
 
 
-def any_sound(scores: np.ndarray, topology: Topology) -> np.ndarray:
-    """Score an unknown word. Blanks inside it cost just enough to leave it those around it."""
-    sound = scores.max(1) - _ANY_SOUND
+def any_sound(scores: np.ndarray, topology: Topology, harsh: bool = False) -> np.ndarray:
+    """Score an unknown word. Blanks inside it cost just enough to leave it those around it.
+
+    One such word could take all of an excerpt, so that is first placed with `harsh` scores.
+    """
+    sound = scores.mean(1) if harsh else scores.max(1) - _ANY_SOUND
     if topology.blank is None:
         return sound
     return np.maximum(sound, scores[:, topology.index[topology.blank]] - 0.01)

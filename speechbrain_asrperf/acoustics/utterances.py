@@ -16,7 +16,7 @@ from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 
 _LONGEST, _PAUSE = 20 * SAMPLE_RATE, 0.3 * SAMPLE_RATE
-_METHOD_VERSION = 5  # Part of the cache key. Raise it when alignment changes.
+_METHOD_VERSION = 6  # Part of the cache key. Raise it when alignment changes.
 
 
 class Utterance(NamedTuple):

@@ -1,7 +1,7 @@
 """The speech that rehearsal works on, and how well a model hears it in a condition."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 import torch
@@ -58,11 +58,12 @@ def _in_turn(
         words = tokenise(recording.text or "") if tokenise else []
         if words or not tokenise:
             wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
-            pieces = [x for x in excerpts(recording.id, wave, words) if x.wave.any() and suits(x)]
-            pieces = [pieces[n] for n in generator.permutation(len(pieces))]
-            yield from pieces[:1]
-            later.append(pieces[1:])
-    yield from filter(None, chain(*zip_longest(*later)))
+            pieces = excerpts(recording.id, wave, words)
+            shuffled = [pieces[n] for n in generator.permutation(len(pieces))]
+            suited = (said for said in shuffled if said.wave.any() and suits(said))
+            yield from islice(suited, 1)
+            later.append(suited)
+    yield from filter(None, chain.from_iterable(zip_longest(*later)))
 
 
 class Probe:

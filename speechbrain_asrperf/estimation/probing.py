@@ -65,7 +65,7 @@ def _transcribed(trial: Trial, tokenise: Tokeniser, lexicon: Lexicon) -> list[Ex
     """Phones are less sure beside an unknown word, so such speech is taken only if need be."""
     if not any(recording.text for recording in trial.recordings):
         raise CannotRehearse("the speech has no transcripts. --method rehearsal would make some.")
-    sample = sample_speech(trial, tokenise, lambda x: not lexicon.missing(x.words))
+    sample = sample_speech(trial, tokenise, lambda x: all(map(lexicon.pronounce, x.words)))
     if sum(len(said.wave) for said in sample) >= _ENOUGH_SECONDS * SAMPLE_RATE:
         return sample
     return sample_speech(trial, tokenise, lambda x: can_align(lexicon, x.words))
