@@ -3,6 +3,7 @@
 The truth and the estimates share no utterance and no stretch of noise.
 """
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from benchmarks import corpus, recognisers
 from speechbrain_asrperf import calibrate, estimate, measure
+from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.tables import read_table, write_table
 
 SIDE = "test"
@@ -17,14 +19,35 @@ NUMBERS = ("truth", "accuracy", "low", "high")
 
 
 def judge(table: str, model: str, cases: dict[str, dict], said: list, own: list) -> None:
-    """Add the `cases` that a table lacks, and print the errors. A case is options, with a noise."""
+    """Judge `cases` that are each some options, with a noise."""
+    _complete(table, model, cases, lambda options: _rows(model, options, said, own))
+
+
+def judge_rows(table: str, model: str, points: list[Row], predictions: Callable) -> None:
+    """Judge the `predictions`, by method, for points of the grid."""
+
+    def rows(point: Row) -> list[dict]:
+        return [
+            {"truth": max(point.accuracy, 0), "method": method} | _cells(x)
+            for method, x in predictions(point).items()
+        ]
+
+    _complete(table, model, {f"{x.task} {x.condition}": x for x in points}, rows)
+
+
+def _complete(table: str, model: str, cases: dict, rows_of: Callable) -> None:
+    """Add the `cases` that a table lacks, and print the errors."""
     path = recognisers.results(model) / f"{table}.csv"
     rows = [row for _, row in read_table(path)] if path.exists() else []
-    for name, options in cases.items():
+    for name, case in cases.items():
         if name not in {row["case"] for row in rows}:
-            rows += [{"case": name} | row for row in _rows(model, options, said, own)]
+            rows += [{"case": name} | row for row in rows_of(case)]
             write_table(path, list(rows[0]), rows)
     show(rows)
+
+
+def _cells(estimated) -> dict:
+    return {key: round(getattr(estimated, key), 1) for key in NUMBERS[1:]}
 
 
 def _rows(model: str, options: dict, said: list, own: list) -> list[dict]:
@@ -39,8 +62,7 @@ def _rows(model: str, options: dict, said: list, own: list) -> list[dict]:
         for label, speech in (("own speech", own), ("built-in probe", None))
     }
     return [
-        {"noise": noise, **truth, "method": method}
-        | {key: round(getattr(x, key), 1) for key in NUMBERS[1:]}
+        {"noise": noise, **truth, "method": method} | _cells(x)
         for method, way in ways.items()
         for x in estimate(**way, **shared).conditions
     ]

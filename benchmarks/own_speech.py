@@ -7,9 +7,10 @@ It takes the shipped calibration, and every other condition of the test side. A 
 
 import sys
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import torch
+from torch.nn.functional import pad
 
 from benchmarks import accuracy, cases, features, grid, recognisers, tasks
 from speechbrain_asrperf.audio.detection import speech_power
@@ -18,7 +19,6 @@ from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.rows import Row
-from speechbrain_asrperf.tables import read_table, write_table
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
 REHEARSAL, CEPSTRAL = "rehearsal, own speech", "cepstral, own speech"
@@ -30,9 +30,13 @@ def speech(family: str, form: str) -> list[Recording]:
     recordings = tasks.users_speech(cases.SIDE, family)
     if form == UNTRANSCRIBED:
         return [replace(one, text=None) for one in recordings]
-    waves = [read_audio(one.clean) for one in recordings]
-    joined = torch.cat([LEVEL * wave / speech_power(wave) ** 0.5 for wave in waves])
-    return [Recording("all", joined, " ".join(one.text for one in recordings))]
+    return [Recording("all", joined(recordings), " ".join(one.text for one in recordings))]
+
+
+def joined(recordings: list[Recording], gap: int = 0) -> torch.Tensor:
+    """Return utterances one after another, at one level."""
+    waves = (read_audio(one.clean) for one in recordings)
+    return torch.cat([pad(LEVEL * wave / speech_power(wave) ** 0.5, (0, gap)) for wave in waves])
 
 
 def trial(family: str, form: str, condition: Condition):
@@ -65,19 +69,10 @@ def predictions(model: str, row: Row) -> dict:
 
 
 def main(model: str = recognisers.DEFAULT) -> None:
-    path = recognisers.results(model) / "own-speech.csv"
-    rows = [row for _, row in read_table(path)] if path.exists() else []
-    points = [row for row in accuracy.bench(model).test if accuracy.in_group(row, "all")]
-    conditions = sorted({point.condition for point in points}, key=str)[::2]
-    for point in (x for condition in conditions for x in points if x.condition == condition):
-        if (case := f"{point.task} {point.condition}") not in {row["case"] for row in rows}:
-            rows += [
-                {"case": case, "truth": max(point.accuracy, 0), "method": method}
-                | {key: round(getattr(x, key), 1) for key in cases.NUMBERS[1:]}
-                for method, x in predictions(model, point).items()
-            ]
-            write_table(path, list(rows[0]), rows)
-    cases.show(rows)
+    rows = [row for row in accuracy.bench(model).test if accuracy.in_group(row, "all")]
+    conditions = sorted({row.condition for row in rows}, key=str)[::2]
+    points = [row for condition in conditions for row in rows if row.condition == condition]
+    cases.judge_rows("own-speech", model, points, partial(predictions, model))
 
 
 if __name__ == "__main__":

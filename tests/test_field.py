@@ -8,7 +8,7 @@ import torch
 from speechbrain_asrperf import InputError, estimate, measure, simulate
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.builtin import builtin_noise, probe
-from speechbrain_asrperf.audio.detection import speech_power
+from speechbrain_asrperf.audio.detection import LONGEST_UTTERANCE, speech_power, voiced_spans
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.mixing import add_noise
 from speechbrain_asrperf.audio.site import measure_snr, noise_in
@@ -23,7 +23,7 @@ def on_site(snr, noise="pink", gap=8000):
     """Sentences that `measure_snr` does not model speech with, in noise."""
     waves = (read_audio(one.clean) for one in probe("sentences")[30:34])
     clean = torch.cat([torch.nn.functional.pad(wave, (0, gap)) for wave in waves])
-    stretch = builtin_noise(noise).flip(0)[: len(clean)]
+    stretch = builtin_noise(noise).flip(0).repeat(3)[: len(clean)]
     return add_noise(clean, stretch / stretch.std(), speech_power(clean), snr)
 
 
@@ -50,6 +50,26 @@ def test_snr_from_stands_in_for_the_noise_and_the_snr(run, refusal, tmp_path):
     assert "Drop --snr" in refusal(*task, "--snr-from", site, "--snr", "5")
     assert "3 s of sound" in refusal(*task, "--snr-from", write(site, on_site(12)[:20000]))
     assert "no speech" in refusal(*task, "--snr-from", write(site, builtin_noise("pink")))
+
+
+@pytest.mark.parametrize("gain", [1, 0.02])
+def test_the_long_pauses_of_an_open_microphone_do_not_count(gain):
+    cut = on_site(20, gap=8000)
+    assert len(cut) <= LONGEST_UTTERANCE
+
+    (close,), (apart,) = (
+        estimate(noisy=[wave], words=WORDS).conditions
+        for wave in (cut, gain * on_site(20, gap=15 * 16_000))
+    )
+
+    assert apart.accuracy == pytest.approx(close.accuracy, abs=5) and close.accuracy > 60
+
+
+@pytest.mark.parametrize("wave", [torch.ones(400_000), torch.arange(400_000.0) // 200_000])
+def test_a_recording_without_speech_is_heard_whole(wave):
+    starts, stops = zip(*voiced_spans(wave), strict=True)
+
+    assert (*starts, len(wave)) == (0, *stops)
 
 
 def test_posterior_measures_of_a_known_case():

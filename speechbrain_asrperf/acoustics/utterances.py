@@ -9,13 +9,13 @@ from speechbrain_asrperf.acoustics.alignment import Alignment, align
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.acoustics.transcripts import Excerpt, Fit, aligned, sounding
-from speechbrain_asrperf.audio.detection import Span
+from speechbrain_asrperf.audio.detection import LONGEST_UTTERANCE, Span
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 
-_LONGEST, _PAUSE = 20 * SAMPLE_RATE, 0.3 * SAMPLE_RATE
+_PAUSE = 0.3 * SAMPLE_RATE
 _METHOD_VERSION = 6  # Part of the cache key. Raise it when alignment changes.
 
 
@@ -67,7 +67,7 @@ def _cut(
     """
     topology, hop = recogniser.topology, len(said.wave) / frames
     pause, speech = round(_PAUSE / hop), np.flatnonzero(sounding(found, topology, lexicon))
-    passage = not said.whole or len(said.wave) > _LONGEST
+    passage = not said.whole or len(said.wave) > LONGEST_UTTERANCE
     gaps = np.flatnonzero((np.diff(speech) > pause) & passage)
     starts, stops = [0, *(speech[gaps + 1] - pause)], [*(speech[gaps] + 1 + pause), None]
     for part in (found.part(slice(*ends)) for ends in zip(starts, stops, strict=True)):

@@ -13,7 +13,7 @@ import torch
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
-from speechbrain_asrperf.audio.detection import Span, utterance_spans
+from speechbrain_asrperf.audio.detection import Span, voiced_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
@@ -236,7 +236,7 @@ class Listener:
         def spans(pair: Pair) -> list[Span]:
             if probe:
                 return probe.spans.get(pair.id, [])
-            return utterance_spans(pair.clean) if own and posteriors else []
+            return voiced_spans(pair.clean) if own and posteriors else []
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
