@@ -7,6 +7,7 @@ import asrperf_kenlm as kenlm
 import numpy as np
 import pocketsphinx
 import pytest
+import scipy
 import torch
 
 from speechbrain_asrperf import (
@@ -21,7 +22,9 @@ from speechbrain_asrperf import (
 )
 from speechbrain_asrperf.api.improvement import with_words
 from speechbrain_asrperf.language.arpa import read_arpa, write_arpa
+from speechbrain_asrperf.language.task import Task
 from speechbrain_asrperf.training import language_metrics
+from speechbrain_asrperf.tuning.comparing import resampled_rates
 from speechbrain_asrperf.tuning.rewriting import Reweighter, mixed, widened
 from tests.conftest import INPUTS, SHARED, STORED, needs_shared_data, write_lines
 
@@ -270,3 +273,28 @@ def test_a_speechbrain_lm_over_the_recognisers_units_learns():
         optimiser.step()
 
     assert history[0] > 1.8 and history[-1] < 1.05
+
+
+@pytest.mark.parametrize("lines", [1, 3, 400, 4000])
+def test_the_interval_is_that_of_the_words_however_the_lines_are_broken(lines):
+    errors = np.random.default_rng(0).random(8000) < 0.3
+    task = Task.from_model(read_arpa(LM), [list(x) for x in np.array_split(["cat"] * 8000, lines)])
+    by_token = np.zeros(len(task.tokens))
+    by_token[task.is_word] = errors
+
+    rates = resampled_rates(task, {"errors": by_token}, seed=0)["errors"]
+
+    assert rates[0] == pytest.approx(100 * errors.mean())
+    assert rates[1:].std() == pytest.approx(100 * scipy.stats.sem(errors), rel=0.35)
+
+
+def test_models_stay_paired_if_one_keeps_a_hyphen(tmp_path):
+    """The two then count a long text's words differently, and take samples of different sizes."""
+    draw, words = np.random.default_rng(0), TEXT.read_text().split()
+    text = [" ".join(draw.choice(words, 8)) for _ in range(700)] + ["the cat-cat sat"] * 12
+    write_arpa(twin := tmp_path / "twin.arpa", with_words(read_arpa(LM), {"cat-cat": -12.0}))
+    lexicon = write_lines(tmp_path / "lexicon.txt", ["cat-cat K AE T K AE T"])
+
+    best, second = rank_lms([twin, LM], text, lexicon=lexicon).models
+
+    assert second.behind_high - second.behind_low < (best.high - best.low) / 2

@@ -62,9 +62,13 @@ class _Arcs(NamedTuple):
 
 
 def sampled(task: Task) -> Task:
-    """Return the task with about `MOST_WORDS` words at most: the same sentences for every model."""
+    """Return the task with about `MOST_WORDS` words at most.
+
+    Every model gets the same sentences in the same order. One that splits fewer words, such as
+    ``x-ray``, gets a few more after them.
+    """
     count = -(-len(task.sentences) * MOST_WORDS // int(task.is_word.sum()))
-    chosen = np.sort(np.random.default_rng(0).permutation(len(task.sentences))[:count])
+    chosen = np.random.default_rng(0).permutation(len(task.sentences))[:count]
     return Task.from_model(task.model, [task.sentences[at][:MOST_WORDS] for at in chosen])
 
 

@@ -1,5 +1,6 @@
 """A language model's expected errors, by word and by resampled text."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 from speechbrain_asrperf.language.task import Task
 
 RESAMPLES = 1000
-_MOST_PARTS = 2000
+_LEAST_PARTS, _MOST_PARTS = 20, 2000
 _COSTLY = 10
 
 
@@ -42,14 +43,17 @@ def resampled_rates(
 ) -> dict[str, np.ndarray]:
     """Return each kind of tokens' errors in percent: on the text, and then on each of `RESAMPLES`.
 
-    Sentences are drawn with replacement, or runs of them in a long text. The draws depend on the
-    seed and the number of sentences alone, so models are compared on the same ones.
+    That is the Bayesian bootstrap of its sentences: of runs of them if they are many, and of parts
+    if they are few, as in a text on one line. A sentence's weights depend only on the seed and its
+    number, so models are compared on the same ones, even if one of them is given a few more.
     """
-    count = min(len(task.sentences), _MOST_PARTS)
     sentence = (np.cumsum(~task.is_word) - ~task.is_word)[task.is_word]
-    part = sentence * count // len(task.sentences)
-    draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-    draws = np.vstack([np.ones(count), draws])
+    lengths, count = np.bincount(sentence), len(task.sentences)
+    along = (np.arange(len(sentence)) - (lengths.cumsum() - lengths)[sentence]) / lengths[sentence]
+    cuts = math.ceil(_LEAST_PARTS / count)
+    part = (cuts * sentence + (cuts * along).astype(int)) * min(count, _MOST_PARTS) // count
+    draws = np.random.default_rng(seed).exponential(size=(part[-1] + 1, RESAMPLES)).T
+    draws = np.vstack([np.ones(part[-1] + 1), draws])
     return {
         name: 100 * (draws @ np.bincount(part, errors[task.is_word])) / (draws @ np.bincount(part))
         for name, errors in terms.items()
