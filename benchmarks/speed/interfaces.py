@@ -34,6 +34,13 @@ def hour() -> dict:
     return folders
 
 
+def talk():
+    chosen = corpus.speech("test", "librispeech_test_clean")
+    wave = torch.cat([read_audio(one.clean) for one in chosen])
+    soundfile.write(inputs.FOLDER / "talk.wav", wave.numpy(), SAMPLE_RATE)
+    return inputs.lines("talk.tsv", ["path\ttext", f"talk.wav\t{' '.join(x.text for x in chosen)}"])
+
+
 def speech(count: int):
     chosen = corpus.speech("test", "librispeech_test_clean")[:count]
     rows = (f"{one.clean}\t{one.text}" for one in chosen)
@@ -43,7 +50,12 @@ def speech(count: int):
 def jobs() -> list[tuple[str, str, dict]]:
     cafe = {"noise": corpus.data().folder / "noise" / "cafe.flac", "snr": 10}
     words, sweep = inputs.word_list, cafe | {"snr": [20, 15, 10, 5, 0]}
-    found = [("estimate", "an hour-long pair", hour() | {"words": words(50)})]
+    pair, listed = hour(), {"words": words(50)}
+    found = [
+        ("estimate", "an hour-long pair", pair | listed),
+        ("estimate", "an hour-long field recording", {"noisy": pair["noisy"]} | listed),
+        ("estimate", "one transcribed recording of 21 minutes", cafe | listed | {"speech": talk()}),
+    ]
     for name in ("digits", "dictation-small"):
         (part,) = tasks.parts("test", name)
         text = inputs.lines(f"{name}.txt", (one.text for one in part.recordings))

@@ -1,5 +1,6 @@
 """From a recogniser and transcribed speech to a phone model, and keeping that between runs."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple
@@ -29,6 +30,7 @@ RARE_BELOW = 5
 """A word piece that was aligned less often than this is backed off to its letters."""
 _METHOD_VERSION = 2  # Part of the cache key. Raise it when extraction changes.
 _JUDGED_TOGETHER = 50
+_MOST_PIECES = 60  # Of one recording. The longer its transcript, the more each costs to place.
 
 
 def add_speech(
@@ -49,7 +51,8 @@ def add_speech(
         found, fit = aligned(scores, recogniser.topology, lexicon, said, judge)
         return statistics.sum_utterance(scores, found) if found else None, fit
 
-    pieces = (said for wave, words in speech for said in excerpts("", wave, words))
+    recordings = (excerpts("", wave, words) for wave, words in speech)
+    pieces = (said for some in recordings for said in some[:: math.ceil(len(some) / _MOST_PIECES)])
     fits: list[Fit] = []
     added = 0
     for batch in batched(map(summed, pieces), _JUDGED_TOGETHER, strict=False):
