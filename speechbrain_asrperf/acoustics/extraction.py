@@ -40,7 +40,7 @@ def add_speech(
     speech: Transcribed,
     judge: bool = True,
 ) -> None:
-    """Align every utterance and add it to `statistics`: if `judge`, only where its words fit."""
+    """Align the speech and add it to `statistics`: if `judge`, only where its words fit."""
     unknown: dict[str, None] = {}
 
     def summed(said: Excerpt) -> tuple[Sums | None, Fit]:
