@@ -73,7 +73,7 @@ class FrameStatistics:
 
     def sum_utterance(self, scores: torch.Tensor, alignment: Alignment) -> Sums:
         """Sum the frames of an aligned utterance, and note how long it stayed in each state."""
-        scores = scores[alignment.frames]
+        scores = scores.index_select(0, torch.from_numpy(alignment.frames))
         starts = np.flatnonzero(np.diff([alignment.segments, alignment.states], prepend=-1).any(0))
         runs = np.stack([alignment.states[starts], np.diff(starts, append=len(scores))])
         return self.sum_frames(scores, torch.from_numpy(alignment.states))._replace(runs=runs)

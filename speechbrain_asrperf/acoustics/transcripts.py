@@ -10,7 +10,7 @@ import torch
 from speechbrain_asrperf.acoustics.alignment import Alignment, align, any_sound
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.detection import Span, utterance_spans
-from speechbrain_asrperf.language.lexicon import Lexicon
+from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 
 _MOST_UNKNOWN = 0.5  # Of an utterance's words.
 _LEAST_SLACK, _SLACK = 300, 0.08  # How far from an even pace a piece may be: in words, or a share.
@@ -85,8 +85,11 @@ def excerpts(key: str, wave: torch.Tensor, words: Sequence[str]) -> list[Excerpt
 
 def can_align(lexicon: Lexicon, words: Sequence[str]) -> bool:
     """Whether enough of `words` have a pronunciation to hold the others in place."""
-    unknown = sum(not lexicon.pronounce(word) for word in words)
-    return bool(words) and unknown <= _MOST_UNKNOWN * len(words)
+    return _mostly_known([lexicon.pronounce(word) for word in words])
+
+
+def _mostly_known(variants: Sequence[list[Pronunciation]]) -> bool:
+    return bool(variants) and variants.count([]) <= _MOST_UNKNOWN * len(variants)
 
 
 def align_words(
@@ -98,10 +101,11 @@ def align_words(
     reverse: bool = False,
 ) -> Alignment | None:
     """Align a transcript, or its phones in `reverse`. None if that finds no phone."""
-    if not can_align(lexicon, words):
+    variants = [lexicon.pronounce(word) for word in words]
+    if not _mostly_known(variants):
         return None
-    step = -1 if reverse else 1
-    variants = [[phones[::step] for phones in lexicon.pronounce(word)] for word in words[::step]]
+    if reverse:
+        variants = [[phones[::-1] for phones in ways] for ways in reversed(variants)]
     found = align(scores.numpy(), topology, variants, lexicon.separator, excerpt=not whole)
     return found if found and sounding(found, topology, lexicon).any() else None
 
@@ -109,7 +113,7 @@ def align_words(
 def sounding(alignment: Alignment, topology: Topology, lexicon: Lexicon) -> np.ndarray:
     """Mark the frames that are neither a pause nor a separator of words."""
     pauses = [topology.index[x] for x in (topology.pause, *lexicon.separator) if x is not None]
-    return ~np.isin(alignment.states // topology.states, pauses)
+    return (alignment.states[:, None] // topology.states != pauses).all(1)
 
 
 def _fit_of(
