@@ -41,6 +41,10 @@ class Topology:
         """The phone that the model gives to a pause."""
         return self.silence if self.blank is None else self.blank
 
+    def pauses(self, separator: Iterable[str]) -> list[int]:
+        """Return the numbers of the phones that are no speech: `pause`, then the `separator`."""
+        return [self.index[name] for name in (self.pause, *separator) if name is not None]
+
     def numbers(self, phones: Iterable[str]) -> list[int]:
         try:
             return list(map(self.index.__getitem__, phones))

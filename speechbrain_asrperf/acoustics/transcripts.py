@@ -112,7 +112,7 @@ def align_words(
 
 def sounding(alignment: Alignment, topology: Topology, lexicon: Lexicon) -> np.ndarray:
     """Mark the frames that are neither a pause nor a separator of words."""
-    pauses = [topology.index[x] for x in (topology.pause, *lexicon.separator) if x is not None]
+    pauses = topology.pauses(lexicon.separator)
     return (alignment.states[:, None] // topology.states != pauses).all(1)
 
 

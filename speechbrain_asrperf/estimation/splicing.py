@@ -34,7 +34,7 @@ class Splicer:
         separator: Pronunciation,
     ) -> None:
         self._topology = topology
-        pauses = [topology.index[name] for name in (topology.pause, *separator) if name is not None]
+        pauses = topology.pauses(separator)
         self._edge = pauses[0] if pauses else 0
         self.pause_states = [
             p * topology.states + k for p in pauses for k in range(topology.states)
