@@ -25,6 +25,7 @@ from speechbrain_asrperf.estimation.fitting import (
     truths,
 )
 from speechbrain_asrperf.estimation.rows import Row, read_rows
+from speechbrain_asrperf.estimation.strain import blindness
 from speechbrain_asrperf.tables import write_table
 
 BASELINES = {
@@ -69,11 +70,16 @@ class Bench:
         name, built_in = OURS[method]
         return next(iter(self.calibration.choices(row.kind, built_in, name)), None)
 
+    def blindness(self, method: str, row: Row, decoded: bool = False) -> float:
+        (name, built_in), closed = OURS[method], self.model == recognisers.DEFAULT
+        return 0.0 if built_in else blindness(name, row.kind, closed, decoded)
+
+    def prediction(self, method: str, row: Row):
+        estimator, inputs = self.estimator(method, row), row.inputs(OURS[method][1])
+        return estimator and predict(estimator, inputs, 0.0, self.blindness(method, row))
+
     def predictions(self, method: str) -> list:
-        return [
-            (e := self.estimator(method, row)) and predict(e, row.inputs(OURS[method][1]))
-            for row in self.test
-        ]
+        return [self.prediction(method, row) for row in self.test]
 
     def refitted(self, method: str, fit: list[Row], test: list[Row]) -> np.ndarray:
         """Fit a method to each kind of task apart, and estimate `test`. NaN where it cannot."""

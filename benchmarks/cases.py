@@ -20,22 +20,23 @@ NUMBERS = ("truth", "accuracy", "low", "high")
 
 def judge(table: str, model: str, cases: dict[str, dict], said: list, own: list) -> None:
     """Judge `cases` that are each some options, with a noise."""
-    _complete(table, model, cases, lambda options: _rows(model, options, said, own))
+    complete(table, model, cases, lambda options: _rows(model, options, said, own))
 
 
 def judge_rows(table: str, model: str, points: list[Row], predictions: Callable) -> None:
     """Judge the `predictions`, by method, for points of the grid."""
-
-    def rows(point: Row) -> list[dict]:
-        return [
-            {"truth": max(point.accuracy, 0), "method": method} | _cells(x)
-            for method, x in predictions(point).items()
-        ]
-
-    _complete(table, model, {f"{x.task} {x.condition}": x for x in points}, rows)
+    cases = {f"{x.task} {x.condition}": x for x in points}
+    complete(table, model, cases, lambda point: rows_for(point.accuracy, predictions(point)))
 
 
-def _complete(table: str, model: str, cases: dict, rows_of: Callable) -> None:
+def rows_for(truth: float, predictions: dict) -> list[dict]:
+    return [
+        {"truth": round(max(truth, 0), 2), "method": method} | _cells(x)
+        for method, x in predictions.items()
+    ]
+
+
+def complete(table: str, model: str, cases: dict, rows_of: Callable) -> None:
     """Add the `cases` that a table lacks, and print the errors."""
     path = recognisers.results(model) / f"{table}.csv"
     rows = [row for _, row in read_table(path)] if path.exists() else []

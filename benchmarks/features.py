@@ -28,6 +28,7 @@ from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.probe import Probe
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.setup import idle_listener
+from speechbrain_asrperf.estimation.strain import strain_features
 
 PARTS = 6  # A task's lists are alike, so a few stand for all.
 QUALITY_SECONDS = 15
@@ -51,6 +52,11 @@ def trial(source: Source, condition: Condition):
 @cache
 def aligned(model: str, source: Source) -> Probe | None:
     return idle(model).probe(trial(source, Condition())) if idle(model).scores_frames else None
+
+
+@cache
+def strain(source: Source) -> dict[str, float]:
+    return strain_features(trial(source, Condition()))
 
 
 @lru_cache(maxsize=32)
@@ -99,6 +105,7 @@ def features_of(point: grid.Point) -> dict[str, float]:
     if CONCENTRATION in features:  # The lists are pooled.
         features[CONCENTRATION] /= len(at_task)
     own = point.side, tasks.family_of(point.task)
+    features |= strain(own)
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):
         observation, frames = heard(model, source, condition)

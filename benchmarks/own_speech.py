@@ -19,6 +19,7 @@ from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.estimation.strain import strain_features
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
 REHEARSAL, CEPSTRAL = "rehearsal, own speech", "cepstral, own speech"
@@ -49,6 +50,11 @@ def probe(model: str, family: str, form: str):
     return listener.probe(trial(family, form, Condition()))
 
 
+@cache
+def strain(family: str, form: str) -> dict[str, float]:
+    return strain_features(trial(family, form, Condition()))
+
+
 @lru_cache(maxsize=8)
 def heard(model: str, family: str, form: str, condition: Condition):
     return features.idle(model).hear(trial(family, form, condition), probe(model, family, form), {})
@@ -57,14 +63,16 @@ def heard(model: str, family: str, form: str, condition: Condition):
 def predictions(model: str, row: Row) -> dict:
     bench, family, stored = accuracy.bench(model), tasks.family_of(row.task), row.inputs(False)
     estimator = bench.estimator(REHEARSAL, row)
-    found = {x: predict(bench.estimator(x, row), stored) for x in (CEPSTRAL, REHEARSAL)}
+    found = {x: bench.prediction(x, row) for x in (CEPSTRAL, REHEARSAL)}
     listeners = features.listeners(grid.Point(cases.SIDE, row.task, Condition(), model))
     for form in (JOINED, UNTRANSCRIBED):
         observation, frames = heard(model, family, form, row.condition)
         spliced = probe(model, family, form)
         rehearsals = [x.rehearsal(spliced) for x in listeners if x.task]
         rehearsed = features.mean([x(frames, estimator.inputs)[0] for x in rehearsals] or [{}])
-        found[form] = predict(estimator, stored | observation.features | rehearsed, spliced.doubt)
+        inputs = stored | observation.features | rehearsed | strain(family, form)
+        blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
+        found[form] = predict(estimator, inputs, spliced.doubt, blindness)
     return found
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from speechbrain_asrperf import InputError, calibrate, estimate, measure
-from speechbrain_asrperf.estimation.concentration import with_few_rivals
+from speechbrain_asrperf.estimation.calibration import with_log_odds
 from speechbrain_asrperf.language.task import read_task
 from tests.conftest import SHARED, STORED, needs_shared_data
 from tests.test_unknown_words import LM
@@ -47,14 +47,14 @@ def test_one_word_gets_no_confident_number(task):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_correction_keeps_the_order_and_the_ceiling(seed):
     draw = random.Random(seed)
-    ceiling, excess = draw.uniform(1, 100), draw.random()
+    ceiling, added = draw.uniform(1, 100), draw.random()
     accuracies = [0, *sorted(draw.uniform(0, ceiling) for _ in range(20)), ceiling]
 
-    moved = [with_few_rivals(x, ceiling, excess) for x in accuracies]
+    moved = [with_log_odds(x, ceiling, added) for x in accuracies]
 
     assert moved == sorted(moved) and [moved[0], moved[-1]] == pytest.approx([0, ceiling])
     assert all(map(operator.gt, moved[1:-1], accuracies[1:-1], strict=True))
-    assert [with_few_rivals(x, ceiling, 0) for x in accuracies] == accuracies
+    assert [with_log_odds(x, ceiling, 0) for x in accuracies] == accuracies
 
 
 def test_a_calibration_on_that_very_word_is_confident(spoken_words, tmp_path):

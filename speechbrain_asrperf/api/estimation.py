@@ -16,6 +16,7 @@ from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.rehearsal import WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
+from speechbrain_asrperf.estimation.strain import STRAIN
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.ranks import shared_out
@@ -108,8 +109,11 @@ def estimate(
     if not chosen.keys() & {"words", "lm", "text", "model", *AudioOptions.__annotations__}:
         chosen = (EXAMPLE if calibration is None else {"noise": "pink"}) | chosen
     recogniser, name, fitted = setup.calibrated_recogniser(chosen, calibration)
-    listener = setup.at_task(setup.idle_listener(recogniser, chosen), chosen)
-    scenes = read_scenes(chosen, recogniser, listener.connected)
+    listener = setup.idle_listener(recogniser, chosen)
+    scenes = read_scenes(chosen, recogniser, connected="words" not in chosen)
+    if not (scenes.built_in or chosen.keys() & {"words", "lm", "text"}):
+        chosen["text"] = setup.text_from(scenes.transcripts, listener)
+    listener = setup.at_task(listener, chosen)
     if not scenes.referenced and method not in (None, "posterior"):
         raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
     method = method if scenes.referenced else "posterior"
@@ -118,14 +122,13 @@ def estimate(
         remedy = "Use cepstral" if scenes.referenced else "Pass --clean, or use --snr-from"
         raise InputError(f"the method {method} needs a --model that scores frames. {remedy}.")
 
-    transcribed = any(one.text for trial in scenes.trials for one in trial.recordings)
-    listener.transcribes = method == "rehearsal" and not transcribed
+    listener.transcribes = method == "rehearsal" and not scenes.transcripts
 
     def by(wanted: str | None) -> Estimate:
-        assess = _Assessor(listener, scenes.referenced, None, {})
+        assess = _Assessor(listener, scenes, None, {})
         if fitted:
             choice = choose_estimator(fitted, listener, wanted, scenes.built_in)
-            assess = _Assessor(listener, scenes.referenced, *choice)
+            assess = _Assessor(listener, scenes, *choice)
 
         def estimated(trial: Trial) -> ConditionEstimate:
             if assess.method == "rehearsal":
@@ -157,7 +160,7 @@ def estimate(
 @dataclass(frozen=True)
 class _Assessor:
     listener: Listener
-    referenced: bool
+    scenes: Scenes
     estimator: AccuracyEstimator | None
     task_features: dict[str, float]
 
@@ -165,7 +168,7 @@ class _Assessor:
     def method(self) -> str:
         if self.estimator:
             return method_of(self.estimator)
-        return "cepstral" if self.referenced else "posterior"
+        return "cepstral" if self.scenes.referenced else "posterior"
 
     def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
         """Return a condition's estimate, and the features that are out of range."""
@@ -175,15 +178,19 @@ class _Assessor:
             seen = self.listener.observe(trial, "cepstral", {}, wanted=())
         result = ConditionEstimate(
             **vars(trial.condition),
-            cd_speech=seen.features["cd_speech"] if self.referenced else None,
-            cd_nonspeech=seen.features["cd_nonspeech"] if self.referenced else None,
+            cd_speech=seen.features["cd_speech"] if self.scenes.referenced else None,
+            cd_nonspeech=seen.features["cd_nonspeech"] if self.scenes.referenced else None,
             delay_ms=seen.delay_ms,
             weakest=seen.weakest,
         )
         if self.estimator is None:
             return result, []
         doubt = self.listener.doubt(trial) if self.method == "rehearsal" else 0.0
-        p = predict(self.estimator, self.task_features | seen.features, doubt)
+        features = self.task_features | seen.features
+        blindness = self.listener.blindness(self.method)
+        if blindness and STRAIN in self.estimator.notes and not self.scenes.built_in:
+            features |= self.listener.strain(trial)
+        p = predict(self.estimator, features, doubt, blindness)
         return replace(
             result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
         ), p.outside

@@ -1,5 +1,6 @@
 """Telling speech frames from pauses by their power, and measuring the level of speech."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -48,10 +49,11 @@ def speech_power(wave: torch.Tensor) -> float:
     return float(power[speech].mean())
 
 
-def spoken_samples(wave: torch.Tensor) -> int:
-    """Return the length of one clean waveform, without the pauses at its two ends."""
-    speech = _frames(wave)[1].nonzero()
-    return int(speech[-1] - speech[0]) * _HOP + _FRAME
+def spoken_spans(wave: torch.Tensor, pause: float = math.inf) -> list[Span]:
+    """Return the speech of one clean waveform, cut at each pause of over so many samples."""
+    speech = np.flatnonzero(_frames(wave)[1]) * _HOP
+    runs = np.split(speech, np.flatnonzero(np.diff(speech) > pause) + 1)
+    return [(int(run[0]), int(run[-1]) + _FRAME) for run in runs]
 
 
 def utterance_spans(wave: torch.Tensor, longest: int = 60 * SAMPLE_RATE) -> list[Span]:

@@ -17,7 +17,7 @@ from speechbrain_asrperf.estimation.concentration import (
     CONCENTRATION,
     ONE_WORD,
     excess,
-    with_few_rivals,
+    few_rivals_gain,
 )
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
@@ -25,6 +25,7 @@ from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHED, SEARCHES
+from speechbrain_asrperf.estimation.strain import STRAIN, doubt_of, hardness
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
 
@@ -61,24 +62,34 @@ def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) ->
 
 
 def predict(
-    estimator: AccuracyEstimator, features: Mapping[str, float], doubt: float = 0.0
+    estimator: AccuracyEstimator,
+    features: Mapping[str, float],
+    doubt: float = 0.0,
+    blindness: float = 0.0,
 ) -> Prediction:
     """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100.
 
-    `doubt` is that of the `Probe` behind the features.
+    `doubt` is that of the `Probe` behind the features, and `blindness` that of the `Listener`.
     """
     ceiling, outside = features.get(CEILING, 100.0), out_of_range(estimator, features)
     outside += ["transcripts"] * math.isinf(doubt)
     accuracy = min(estimator.predict(features).item(), ceiling)
     fewer = excess(estimator.notes, features)
-    if SEARCHED in estimator.inputs:
-        accuracy = with_few_rivals(accuracy, ceiling, fewer)
-    half = half_width(estimator.notes, accuracy, fewer, doubt)
+    lost = blindness * hardness(estimator.notes, features)
+    gained = few_rivals_gain(fewer) if SEARCHED in estimator.inputs else 0.0
+    accuracy = with_log_odds(accuracy, ceiling, gained - lost)
+    half = half_width(estimator.notes, accuracy, fewer, math.hypot(doubt, doubt_of(lost)))
     if outside or half == np.inf:
         return Prediction(accuracy, 0.0, 100.0, outside)
     if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):
         half = math.hypot(half, accuracy * estimator.ceilings.doubt(ceiling))
     return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, ceiling), outside)
+
+
+def with_log_odds(accuracy: float, ceiling: float, added: float) -> float:
+    """Add to the log-odds of an accuracy, which lies between 0 and `ceiling`."""
+    gain = math.expm1(added)
+    return accuracy * (1 + gain) / (1 + gain * accuracy / ceiling)
 
 
 def _within(name: str, value: float, least: float, most: float) -> bool:
@@ -121,6 +132,7 @@ class Calibration:
                     and estimator.notes.get("rmse", 0) >= 0 <= estimator.notes.get("interval", 0)
                     and abs(estimator.notes.get("tilt", 0)) <= 1
                     and 0 <= estimator.notes.get(CONCENTRATION, 0) <= 1
+                    and estimator.notes.get(STRAIN, 0) >= 0
                 ):
                     raise ValueError("an estimator gives no number")
         return cls(str(path), estimators)

@@ -3,7 +3,6 @@
 Each word is estimated with an error of its own, which averages out only over many words.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,7 +20,6 @@ def excess(notes: Mapping[str, Any], features: Mapping[str, float]) -> float:
     return max(features.get(CONCENTRATION, 0) - notes.get(CONCENTRATION, 1), 0)
 
 
-def with_few_rivals(accuracy: float, ceiling: float, excess: float) -> float:
-    """Correct the estimate from a list's search, which loses too many words of a short list."""
-    gain = math.expm1(_LOG_ODDS * excess**2)
-    return accuracy * (1 + gain) / (1 + gain * accuracy / ceiling)
+def few_rivals_gain(excess: float) -> float:
+    """Return the log-odds to add for a list's search, which loses too much of a short list."""
+    return _LOG_ODDS * excess**2

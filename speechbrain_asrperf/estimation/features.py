@@ -46,6 +46,7 @@ from speechbrain_asrperf.estimation.rehearsal import (
     WeakEntry,
 )
 from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTENCES_SEARCHED
+from speechbrain_asrperf.estimation.strain import STRAIN, blindness, strain_features
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_COST, unknown_cost
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
@@ -275,6 +276,18 @@ class Listener:
     def doubt(self, trial: Trial) -> float:
         """Return the error, in points, that a trial's speech adds to its rehearsal."""
         return 0.0 if self.follows_text else self.probe(trial).doubt
+
+    def blindness(self, method: str) -> float:
+        """Return a method's `blindness`, or 0 if the speech may not be English."""
+        if not (self.recogniser and self.recogniser.english):
+            return 0.0
+        return blindness(method, self.kind, self.recogniser.closed_vocabulary, self.transcribes)
+
+    def strain(self, trial: Trial) -> dict[str, float]:
+        """Measure a trial's clean speech, once for all conditions of the same speech."""
+        if (key := (STRAIN, *(one.id for one in trial.recordings))) not in self._made:
+            self._made[key] = strain_features(trial)
+        return self._made[key]
 
     def script(self, trial: Trial) -> Script:
         """Sample a trial's transcripts, once for all conditions of the same speech."""

@@ -16,6 +16,7 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.interval import fit_interval
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.estimation.strain import STRAIN
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_FEATURES, Ceilings
 from speechbrain_asrperf.progress import progress
 
@@ -268,6 +269,7 @@ def _validated(
         **fit_interval(held_out, truths(rows), [row.condition for row in rows]),
         "guards": {guard: [min(values), max(values)] for guard, values in guarded.items()},
     }
-    if known := [values[CONCENTRATION] for values in inputs if CONCENTRATION in values]:
-        estimator.notes[CONCENTRATION] = float(np.mean(known))
+    for feature in (CONCENTRATION, STRAIN):
+        if known := [values[feature] for values in inputs if feature in values]:
+            estimator.notes[feature] = float(np.mean(known))
     return estimator

@@ -15,12 +15,17 @@ POSTERIOR_MEASURES = ("entropy", *_SPANS)
 The second is known as the mean temporal distance."""
 
 
+def phone_posteriors(scores: torch.Tensor, topology: Topology) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return each frame's log-posteriors of the phones, and its probability of being speech."""
+    log_p = scores.unflatten(1, (-1, topology.states)).logsumexp(2).log_softmax(1).clamp(min=-80)
+    pauses = [name == topology.pause or name.lower() in SILENCES for name in topology.phones]
+    return log_p, (1 - log_p[:, pauses].exp().sum(1)).clamp(min=0)
+
+
 def posterior_sums(scores: torch.Tensor, topology: Topology, seconds: float) -> torch.Tensor:
     """Return the weighted sum and the weight ``(3, 2)`` of each measure, for one utterance."""
-    log_p = scores.unflatten(1, (-1, topology.states)).logsumexp(2).log_softmax(1).clamp(min=-80)
+    log_p, speech = phone_posteriors(scores, topology)
     p = log_p.exp()
-    pauses = [name == topology.pause or name.lower() in SILENCES for name in topology.phones]
-    speech = (1 - p[:, pauses].sum(1)).clamp(min=0)
     sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
     sums[0] = torch.stack([-(p * log_p).sum(1) @ speech, speech.sum()])
     for total, spans in zip(sums[1:], _SPANS.values(), strict=True):

@@ -12,7 +12,7 @@ from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.acoustics.transcripts import Excerpt, excerpts
 from speechbrain_asrperf.acoustics.utterances import Utterance
-from speechbrain_asrperf.audio.detection import Span, spoken_samples
+from speechbrain_asrperf.audio.detection import Span, spoken_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.estimation.conditions import Trial, read_reference
@@ -41,8 +41,8 @@ def sample_speech(
     sample, samples = [], 0
     for said in _in_turn(trial, tokenise, suits):
         sample.append(said)
-        length = len(said.wave)
-        samples += min(max(spoken_samples(said.wave) + SAMPLE_RATE, length // 3), length)
+        length, [(start, stop)] = len(said.wave), spoken_spans(said.wave)
+        samples += min(max(stop - start + SAMPLE_RATE, length // 3), length)
         if samples >= PROBE_SECONDS * SAMPLE_RATE:
             break
     return sample

@@ -76,6 +76,12 @@ class Scenes:
     built_in: bool = False
     referenced: bool = True
 
+    @property
+    def transcripts(self) -> list[str]:
+        """Those that there are, once for each recording."""
+        texts = {one.id: one.text for trial in self.trials for one in trial.recordings}
+        return [text for text in texts.values() if text]
+
 
 def read_scenes(
     options: Mapping[str, Any], recogniser: Recogniser | None, connected: bool

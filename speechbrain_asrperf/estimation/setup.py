@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -26,6 +27,7 @@ HOW_TO_CALIBRATE = (
     "`asrperf calibrate rows.csv --out calibration.json`, and pass --calibration calibration.json."
 )
 _HOW_TO_GUESS = " To have them guessed, install the 'g2p' extra: pip install gruut"
+_LEAST_WORDS, _MOST_WORDS = 100, 2000  # Of transcripts that stand for what is said.
 
 
 def device_of(options: Mapping[str, Any]) -> str:
@@ -88,6 +90,17 @@ def at_task(listener: Listener, options: Mapping[str, Any]) -> Listener:
     if task.isolated:
         listener = able_to_say(listener, task.model.words)
     return replace(listener, task=task)
+
+
+def text_from(transcripts: Sequence[str], listener: Listener) -> list[str] | None:
+    """Return a sample of transcripts, unless they are too few or mostly not the lexicon's words."""
+    lines, words = [], list[str]()
+    for text in random.Random(0).sample(transcripts, len(transcripts)):
+        if said := listener.tokenise(text)[: _MOST_WORDS - len(words)]:
+            lines.append(" ".join(said))
+            words += said
+    known = sum(word in listener.lexicon for word in words)
+    return lines if known >= max(_LEAST_WORDS, len(words) / 2) else None
 
 
 def able_to_say(listener: Listener, entries: Sequence[str], insist: bool = True) -> Listener:

@@ -7,8 +7,8 @@ from typing import Any
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike, check_format, read_json, write_json
 
-FORMAT_VERSION = 3
-"""Version 2 is without ``tilt`` and ``concentration``, and 1 without ``ceilings`` too."""
+FORMAT_VERSION = 4
+"""The notes ``strain`` came in 4, ``tilt`` and ``concentration`` in 3, and ``ceilings`` in 2."""
 
 
 def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:
