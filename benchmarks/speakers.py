@@ -78,9 +78,11 @@ def rows(model: str, case: tuple) -> list[dict]:
         inputs |= listener.observe(trial, method, {}, estimator.inputs).features
         inputs |= listener.strain(trial)
         doubt = listener.doubt(trial) if method == "rehearsal" else 0.0
-        found[f"{name}, without strain"] = predict(estimator, inputs, doubt)
+        if "strain" in inputs:
+            found[f"{name}, without strain"] = predict(estimator, inputs, doubt)
         found[name] = predict(estimator, inputs, doubt, listener.blindness(method))
-    return [row | {"strain": inputs.get("strain")} for row in cases.rows_for(real.accuracy, found)]
+    strain = {"strain": round(inputs["strain"], 3)} if "strain" in inputs else {}
+    return [row | strain for row in cases.rows_for(real.accuracy, found)]
 
 
 def main(model: str = recognisers.DEFAULT, kind: str = "dictation") -> None:

@@ -98,6 +98,8 @@ def test_a_calibration_on_hard_speech_does_not_count_it_twice(words, task, tmp_p
     write_rows(rows, [replace(x, features=x.features | {"strain": 1.3}) for x in read_rows(rows)])
     calibrate(rows, out=fitted)
     assert accuracies(estimate(calibration=fitted, method="cepstral", **options))[0] < real[0] - 15
+    calibrate(rows, out=fitted, form="one-cd")
+    assert "strain" not in fitted.read_text()  # The article's forms stay as they were published.
 
 
 def test_other_languages_and_older_calibrations_get_no_allowance(sentences, tmp_path):

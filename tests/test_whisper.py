@@ -175,6 +175,19 @@ def test_speech_that_cannot_be_followed_is_named(pipeline, sentences):
     assert estimate(speech=[(wave, text * 200)], **options).conditions[0].accuracy < 90
 
 
+def test_transcripts_that_are_off_by_a_row_give_no_confident_number(pipeline, sentences):
+    waves, texts = zip(*sentences, strict=True)
+    options = {"model": TINY, "method": "rehearsal", "snr": 20}
+
+    right, wrong = (
+        estimate(speech=list(zip(waves, said, strict=True)), **options)
+        for said in (texts, texts[1:] + texts[:1])
+    )
+
+    assert right.conditions[0].in_range and not right.warnings
+    assert not wrong.conditions[0].in_range and "better than chance" in wrong.warnings[0]
+
+
 @needs_shared_data
 def test_rehearsal_finds_the_accuracy_of_real_decoding(pipeline):
     from recipes.corpus import Corpus, spread, transcribed

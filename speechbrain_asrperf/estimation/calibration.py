@@ -25,7 +25,7 @@ from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHED, SEARCHES
-from speechbrain_asrperf.estimation.strain import STRAIN, doubt_of, hardness
+from speechbrain_asrperf.estimation.strain import STRAIN, hardness
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
 
@@ -75,15 +75,21 @@ def predict(
     outside += ["transcripts"] * math.isinf(doubt)
     accuracy = min(estimator.predict(features).item(), ceiling)
     fewer = excess(estimator.notes, features)
-    lost = blindness * hardness(estimator.notes, features)
-    gained = few_rivals_gain(fewer) if SEARCHED in estimator.inputs else 0.0
-    accuracy = with_log_odds(accuracy, ceiling, gained - lost)
-    half = half_width(estimator.notes, accuracy, fewer, math.hypot(doubt, doubt_of(lost)))
-    if outside or half == np.inf:
-        return Prediction(accuracy, 0.0, 100.0, outside)
-    if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):
-        half = math.hypot(half, accuracy * estimator.ceilings.doubt(ceiling))
-    return Prediction(accuracy, max(accuracy - half, 0.0), min(accuracy + half, ceiling), outside)
+    if SEARCHED in estimator.inputs:
+        accuracy = with_log_odds(accuracy, ceiling, few_rivals_gain(fewer))
+    lowered = with_log_odds(accuracy, ceiling, -blindness * hardness(estimator.notes, features))
+
+    def half(middle: float) -> float:
+        width = half_width(estimator.notes, middle, fewer, doubt)
+        if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):
+            return math.hypot(width, middle * estimator.ceilings.doubt(ceiling))
+        return width
+
+    if outside or half(accuracy) == np.inf:
+        return Prediction(lowered, 0.0, 100.0, outside)
+    # Some speech that strains pocketsphinx's phones is heard well, so the upper bound stays.
+    low, high = lowered - half(lowered), accuracy + half(accuracy)
+    return Prediction(lowered, max(low, 0.0), min(high, ceiling), outside)
 
 
 def with_log_odds(accuracy: float, ceiling: float, added: float) -> float:

@@ -275,7 +275,7 @@ class Listener:
 
     def doubt(self, trial: Trial) -> float:
         """Return the error, in points, that a trial's speech adds to its rehearsal."""
-        return 0.0 if self.follows_text else self.probe(trial).doubt
+        return (self.script(trial) if self.follows_text else self.probe(trial)).doubt
 
     def blindness(self, method: str) -> float:
         """Return a method's `blindness`, or 0 if the speech may not be English."""
@@ -291,7 +291,8 @@ class Listener:
 
     def script(self, trial: Trial) -> Script:
         """Sample a trial's transcripts, once for all conditions of the same speech."""
-        return self._remembered(trial, None, partial(Script, trial, self.tokenise))
+        assert self.recogniser
+        return self._remembered(trial, None, partial(Script, trial, self.tokenise, self.recogniser))
 
     def probe(self, trial: Trial) -> Probe:
         """Align a trial's clean speech, once for all conditions of the same speech."""

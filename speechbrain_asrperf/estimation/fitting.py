@@ -269,7 +269,7 @@ def _validated(
         **fit_interval(held_out, truths(rows), [row.condition for row in rows]),
         "guards": {guard: [min(values), max(values)] for guard, values in guarded.items()},
     }
-    for feature in (CONCENTRATION, STRAIN):
+    for feature in [CONCENTRATION] + [STRAIN] * (name not in ARTICLE_FORMS):
         if known := [values[feature] for values in inputs if feature in values]:
             estimator.notes[feature] = float(np.mean(known))
     return estimator

@@ -1,20 +1,24 @@
 """Rehearsal without frames: how well a model follows the transcripts of degraded speech."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
-from speechbrain_asrperf.acoustics.transcripts import Excerpt
+from speechbrain_asrperf.acoustics.transcripts import NO_FIT, Excerpt
 from speechbrain_asrperf.acoustics.whisper import MAX_SECONDS
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.errors import note
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
 from speechbrain_asrperf.estimation.probe import TOO_LITTLE, CannotRehearse, sample_speech
 from speechbrain_asrperf.language.text import Tokeniser
 
 TOKEN_ERRORS = "rehearsed_token_errors"
 _LEAST_WORDS = 70
+_JUDGED, _CHANCE = 8, 0.2  # Utterances, and their tokens' mean chance. From the fitting side.
 
 
 class Script:
@@ -26,13 +30,27 @@ class Script:
         Of each utterance, by its ID.
     """
 
-    def __init__(self, trial: Trial, tokenise: Tokeniser) -> None:
+    def __init__(self, trial: Trial, tokenise: Tokeniser, recogniser: Recogniser) -> None:
         sample = sample_speech(trial, tokenise, _suits)
         if not sample:
             raise CannotRehearse(
                 f"the speech needs English transcripts, and utterances of up to {MAX_SECONDS} s"
             )
         self.words = {said.id: said.words for said in sample}
+        trusted = all(recording.trusted for recording in trial.recordings)
+        self._recogniser, self._judged = recogniser, [] if trusted else sample[:_JUDGED]
+
+    @cached_property
+    def doubt(self) -> float:
+        """Infinite if the transcripts seem to be those of other speech, and else 0.
+
+        Each utterance is heard alone. Joined, transcripts that are off by a row would nearly fit.
+        """
+        chances = [self._recogniser.token_chances([(x.wave, x.words)]) for x in self._judged]
+        if chances and torch.cat(chances).mean() < _CHANCE:
+            note(NO_FIT)
+            return math.inf
+        return 0.0
 
     def check_size(self) -> None:
         """Raise `CannotRehearse` if there is too little speech for a steady figure."""
