@@ -78,10 +78,9 @@ def rows(model: str, case: tuple) -> list[dict]:
         inputs |= listener.observe(trial, method, {}, estimator.inputs).features
         inputs |= listener.strain(trial)
         doubt = listener.doubt(trial) if method == "rehearsal" else 0.0
-        if "strain" in inputs:
-            found[f"{name}, without strain"] = predict(estimator, inputs, doubt)
+        found[f"{name}, without strain"] = predict(estimator, inputs, doubt)
         found[name] = predict(estimator, inputs, doubt, listener.blindness(method))
-    strain = {"strain": round(inputs["strain"], 3)} if "strain" in inputs else {}
+    strain = {"strain": round(inputs["strain"], 3)}
     return [row | strain for row in cases.rows_for(real.accuracy, found)]
 
 

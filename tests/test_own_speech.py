@@ -64,6 +64,15 @@ def spelt(text):
     return models.tone_speech([0] * 8 + [n for unit in units for n in (unit, 0)]), text
 
 
+def test_the_interval_of_a_small_sample_is_wider_and_holds_the_estimate_from_all(speech, task):
+    (whole,) = estimate(speech=speech, **task).conditions
+
+    parts = [estimate(speech=speech[n::5], **task).conditions[0] for n in range(5)]
+
+    assert all(part.low < whole.accuracy < part.high for part in parts)
+    assert min(part.high - part.low for part in parts) > 1.2 * (whole.high - whole.low)
+
+
 def test_one_long_recording_is_rehearsed_as_its_sentences_are(speech, task, usual):
     result = estimate(speech=[joined(speech)], **task)
 

@@ -58,18 +58,27 @@ def test_losses_add_up_to_the_best_of_all_paths(seed):
     assert -_losses(scores).sum() == pytest.approx(best, abs=1e-5)
 
 
-def test_speech_that_was_recorded_in_a_hall_is_not_taken_for_easy(words, task):
+def untranscribed(*speeches, **options):
+    return [estimate(speech=[x for x, _ in speech], **options).conditions[0] for speech in speeches]
+
+
+def test_sentences_that_were_recorded_in_a_hall_are_not_taken_for_easy(sentences):
+    hard = in_a_hall(sentences)
+    (real,) = accuracies(measure(speech=hard[:5]))
+
+    usual, own = untranscribed(sentences, hard, text=[text for _, text in hard])
+
+    assert own.in_range and own.low <= max(real, 0) <= own.high
+    assert abs(own.accuracy - real) < abs(usual.accuracy - real) / 2
+
+
+def test_words_that_were_recorded_in_a_hall_widen_the_interval(words, task):
     hard = in_a_hall(words)
     (real,) = accuracies(measure(speech=hard, snr=30, **task))
 
-    (usual,), (own,) = (
-        estimate(speech=[wave for wave, _ in speech], snr=30, **task).conditions
-        for speech in (words, hard)
-    )
+    usual, own = untranscribed(words, hard, snr=30, **task)
 
-    assert real < usual.low
-    assert own.in_range and own.low <= real <= own.high
-    assert abs(own.accuracy - real) < abs(usual.accuracy - real) / 2
+    assert own.in_range and own.low <= real < usual.low
 
 
 def test_level_pauses_and_one_long_recording_do_not_count(sentences):
@@ -92,12 +101,13 @@ def test_a_calibration_on_hard_speech_does_not_count_it_twice(words, task, tmp_p
     real = accuracies(measure(out=rows, **options))
     calibrate(rows, out=fitted)
 
-    found = accuracies(estimate(calibration=fitted, method="cepstral", **options))
+    own = estimate(calibration=fitted, method="cepstral", **options)
 
-    assert found == pytest.approx(real, abs=8)
+    assert accuracies(own) == pytest.approx(real, abs=8)
     write_rows(rows, [replace(x, features=x.features | {"strain": 1.3}) for x in read_rows(rows)])
     calibrate(rows, out=fitted)
-    assert accuracies(estimate(calibration=fitted, method="cepstral", **options))[0] < real[0] - 15
+    other = estimate(calibration=fitted, method="cepstral", **options)
+    assert other.conditions[0].low < own.conditions[0].low - 10
     calibrate(rows, out=fitted, form="one-cd")
     assert "strain" not in fitted.read_text()  # The article's forms stay as they were published.
 
@@ -134,7 +144,7 @@ def test_a_file_of_format_version_4_still_opens(words, task):
 
     (result,) = estimate(calibration=STORED / "calibration-4.json", **options).conditions
 
-    assert [result.accuracy, result.low, result.high] == pytest.approx([24.8, 10.6, 39.1], abs=0.5)
+    assert [result.accuracy, result.low, result.high] == pytest.approx([66.6, 14.5, 76.1], abs=0.5)
 
 
 @pytest.mark.parametrize("value", [-2, "x", None, [0]])

@@ -79,17 +79,21 @@ def predict(
         accuracy = with_log_odds(accuracy, ceiling, few_rivals_gain(fewer))
     lowered = with_log_odds(accuracy, ceiling, -blindness * hardness(estimator.notes, features))
 
+    # The strain of single words also follows how they were cut, so it only widens the interval.
+    connected = estimator.notes.get("connected")
+    likeliest = lowered if connected else accuracy
+
     def half(middle: float) -> float:
         width = half_width(estimator.notes, middle, fewer, doubt)
-        if estimator.ceilings and CEILING in features and estimator.notes.get("connected"):
+        if estimator.ceilings and CEILING in features and connected:
             return math.hypot(width, middle * estimator.ceilings.doubt(ceiling))
         return width
 
     if outside or half(accuracy) == np.inf:
-        return Prediction(lowered, 0.0, 100.0, outside)
+        return Prediction(likeliest, 0.0, 100.0, outside)
     # Some speech that strains pocketsphinx's phones is heard well, so the upper bound stays.
     low, high = lowered - half(lowered), accuracy + half(accuracy)
-    return Prediction(lowered, max(low, 0.0), min(high, ceiling), outside)
+    return Prediction(likeliest, max(low, 0.0), min(high, ceiling), outside)
 
 
 def with_log_odds(accuracy: float, ceiling: float, added: float) -> float:

@@ -86,13 +86,12 @@ class Probe:
         topology: Topology,
         model: PhoneModel,
         lexicon: Lexicon,
-        doubt: float = 0.0,
     ) -> None:
         if not aligned:
             raise CannotRehearse(
                 "the speech needs transcripts in the recogniser's words, to be aligned with"
             )
-        self.doubt = doubt
+        self.doubt = 0.0
         self._utterances = aligned
         self.spans: dict[str, list[Span]] = {}
         for key, span in dict.fromkeys((one.id, one.span) for one in aligned):

@@ -29,6 +29,8 @@ from speechbrain_asrperf.language.text import Tokeniser
 _ENOUGH_SECONDS = 60
 _MAKESHIFT = 4.0
 """The `doubt` of utterances that were cut or transcribed here. It is from the fitting side."""
+_SCATTER, _PLENTY = 110.0, 600
+"""Samples of n phones differ by `_SCATTER` / √n points there. A fit's error covers `_PLENTY`."""
 
 
 def make_probe(
@@ -43,8 +45,8 @@ def make_probe(
         sample = _transcribed(trial, tokenise, lexicon)
     else:
         sample = _decoded(sample_speech(trial, None, lambda _: True), recogniser, lexicon)
-    judge = bool(tokenise) and not all(recording.trusted for recording in trial.recordings)
-    found = cached_utterances(recogniser, lexicon, sample, judge)
+    built_in = all(recording.trusted for recording in trial.recordings)
+    found = cached_utterances(recogniser, lexicon, sample, judge=bool(tokenise) and not built_in)
     fits = [fit for _, fit in found]
     kept, wrong = [], dict[str, None]()
     for said, (parts, _), misfit in zip(sample, found, misfits(fits), strict=True):
@@ -54,11 +56,15 @@ def make_probe(
             kept += parts
     if wrong:
         note(f"Rehearsal leaves out speech that its transcript does not fit, in {listing(wrong)}.")
-    doubt = 0.0 if tokenise and all(said.whole for said in sample) else _MAKESHIFT
+    probe = Probe(kept, recogniser.topology, model, lexicon)
     if no_better_than_chance(fits):
         note(NO_FIT)
-        doubt = math.inf
-    return Probe(kept, recogniser.topology, model, lexicon, doubt)
+        probe.doubt = math.inf
+    elif not built_in:
+        makeshift = not (tokenise and all(said.whole for said in sample))
+        scarcity = max(1 / probe.splicer.phones - 1 / _PLENTY, 0)
+        probe.doubt = math.hypot(_MAKESHIFT * makeshift, _SCATTER * scarcity**0.5)
+    return probe
 
 
 def _transcribed(trial: Trial, tokenise: Tokeniser, lexicon: Lexicon) -> list[Excerpt]:

@@ -31,18 +31,15 @@ _SHORT, _SHORT_ALLOWANCE = 1.5 * SAMPLE_RATE, 0.27  # A word alone always fits w
 _LEAST_FRAMES = 1000
 _PAUSE, _MARGIN = SAMPLE_RATE, SAMPLE_RATE // 4
 _LEVEL, _LEAST_RANGE = 0.05, 10.0
-_METHOD_VERSION = 3  # Part of the cache key.
+_METHOD_VERSION = 2  # Part of the cache key.
 
 
 def strain_features(trial: Trial) -> dict[str, float]:
-    """Return the `STRAIN` of a trial's clean speech, if that has enough sentences to tell.
-
-    That of single words follows how they were cut and padded, more than how hard they are.
-    """
+    """Return the `STRAIN` of a trial's clean speech, unless there is too little to tell."""
     waves = [said.wave for said in sample_speech(trial, None, lambda x: _lively(x.wave))]
     key = fingerprint(_METHOD_VERSION, *(wave.numpy() for wave in waves))
-    total, frames, short = cached_arrays(f"strain-{key}", partial(_sums, waves))["sums"].tolist()
-    return {STRAIN: total / frames} if frames >= max(_LEAST_FRAMES, 2 * short) else {}
+    total, frames = cached_arrays(f"strain-{key}", partial(_sums, waves))["sums"].tolist()
+    return {STRAIN: total / frames} if frames >= _LEAST_FRAMES else {}
 
 
 def blindness(method: str, kind: Kind, closed_vocabulary: bool, decoded: bool) -> float:
@@ -71,15 +68,14 @@ def _lively(wave: torch.Tensor) -> bool:
 
 
 def _sums(waves: Sequence[torch.Tensor]) -> dict[str, np.ndarray]:
-    """Return the sum over the frames of speech, their number, and those in short spans."""
-    model, sums = SphinxRecogniser(), np.zeros(3)
+    """Return the sum over the frames of speech, and their number."""
+    model, sums = SphinxRecogniser(), np.zeros(2)
     for wave, (start, stop) in ((x, span) for x in waves for span in spoken_spans(x, _PAUSE)):
         piece = wave[max(start - _MARGIN, 0) : stop + _MARGIN]
         scores = model.frame_scores(piece * (_LEVEL / speech_power(piece) ** 0.5)).log_softmax(1)
         lost = _losses(scores.unflatten(1, (-1, model.topology.states)).numpy())
         speech = phone_posteriors(scores, model.topology)[1].numpy()
-        short = stop - start < _SHORT
-        sums += speech @ (lost - _SHORT_ALLOWANCE * short), speech.sum(), speech.sum() * short
+        sums += speech @ (lost - _SHORT_ALLOWANCE * (stop - start < _SHORT)), speech.sum()
     return {"sums": sums}
 
 
