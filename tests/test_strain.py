@@ -107,7 +107,7 @@ def test_a_calibration_on_hard_speech_does_not_count_it_twice(words, task, tmp_p
     write_rows(rows, [replace(x, features=x.features | {"strain": 1.3}) for x in read_rows(rows)])
     calibrate(rows, out=fitted)
     other = estimate(calibration=fitted, method="cepstral", **options)
-    assert other.conditions[0].low < own.conditions[0].low - 10
+    assert other.conditions[0].low < own.conditions[0].low / 2
     calibrate(rows, out=fitted, form="one-cd")
     assert "strain" not in fitted.read_text()  # The article's forms stay as they were published.
 
