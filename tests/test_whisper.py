@@ -177,7 +177,7 @@ def test_speech_that_cannot_be_followed_is_named(pipeline, sentences):
 
 def test_transcripts_that_are_off_by_a_row_give_no_confident_number(pipeline, sentences):
     waves, texts = zip(*sentences, strict=True)
-    options = {"model": TINY, "method": "rehearsal", "snr": 20}
+    options = {"model": TINY, "method": "rehearsal", "snr": 5}
 
     right, wrong = (
         estimate(speech=list(zip(waves, said, strict=True)), **options)
