@@ -124,6 +124,11 @@ class Trial:
     pairs: Callable[[], Iterator[Pair]]
     speech: Speech | None = None
 
+    @property
+    def trusted(self) -> bool:
+        """Whether all its transcripts are surely right, as the built-in probe's are."""
+        return all(recording.trusted for recording in self.recordings)
+
 
 class Speech:
     """Clean recordings, read once and kept for all conditions."""

@@ -37,8 +37,7 @@ class Script:
                 f"the speech needs English transcripts, and utterances of up to {MAX_SECONDS} s"
             )
         self.words = {said.id: said.words for said in sample}
-        trusted = all(recording.trusted for recording in trial.recordings)
-        self._recogniser, self._judged = recogniser, [] if trusted else sample[:_JUDGED]
+        self._recogniser, self._judged = recogniser, [] if trial.trusted else sample[:_JUDGED]
 
     @cached_property
     def doubt(self) -> float:

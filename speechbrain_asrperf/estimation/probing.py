@@ -45,8 +45,8 @@ def make_probe(
         sample = _transcribed(trial, tokenise, lexicon)
     else:
         sample = _decoded(sample_speech(trial, None, lambda _: True), recogniser, lexicon)
-    built_in = all(recording.trusted for recording in trial.recordings)
-    found = cached_utterances(recogniser, lexicon, sample, judge=bool(tokenise) and not built_in)
+    judge = bool(tokenise) and not trial.trusted
+    found = cached_utterances(recogniser, lexicon, sample, judge)
     fits = [fit for _, fit in found]
     kept, wrong = [], dict[str, None]()
     for said, (parts, _), misfit in zip(sample, found, misfits(fits), strict=True):
@@ -60,7 +60,7 @@ def make_probe(
     if no_better_than_chance(fits):
         note(NO_FIT)
         probe.doubt = math.inf
-    elif not built_in:
+    elif not trial.trusted:
         makeshift = not (tokenise and all(said.whole for said in sample))
         scarcity = max(1 / probe.splicer.phones - 1 / _PLENTY, 0)
         probe.doubt = math.hypot(_MAKESHIFT * makeshift, _SCATTER * scarcity**0.5)
