@@ -52,12 +52,12 @@ def run(options: str, data: bytes) -> bytes:
     return ffmpeg(ffmpeg(data, RAW, options), "", RAW)
 
 
-def program(options: str):
-    def process(wave: torch.Tensor) -> torch.Tensor:
-        data = (LEVEL * wave / wave.std()).numpy().tobytes()
-        return torch.frombuffer(bytearray(run(options, data)), dtype=torch.float32)
+def processed(wave: torch.Tensor, options: str) -> torch.Tensor:
+    return torch.frombuffer(bytearray(run(options, wave.numpy().tobytes())), dtype=torch.float32)
 
-    return process
+
+def program(options: str):
+    return lambda wave: processed(LEVEL * wave / wave.std(), options)
 
 
 def main(model: str = recognisers.DEFAULT) -> None:

@@ -34,9 +34,7 @@ METHODS = {"cepstral": False, "rehearsal": False, "rehearsal, no transcripts": T
 def changed(wave: torch.Tensor, change: str) -> torch.Tensor:
     if change not in FILTERS:
         return wave if change == AS_IT_IS else reverberate(wave, corpus.room(change))
-    options = f"-af {FILTERS[change]} {outside.RAW}"
-    samples = outside.ffmpeg(wave.numpy().tobytes(), outside.RAW, options)
-    return torch.frombuffer(bytearray(samples), dtype=torch.float32)
+    return outside.processed(wave, f"-af {FILTERS[change]}")
 
 
 def by_speaker(name: str) -> list[tuple[str, list, list]]:

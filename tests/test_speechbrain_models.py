@@ -20,7 +20,7 @@ from speechbrain_asrperf import (
 )
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.audio.manifest import Recording
-from speechbrain_asrperf.estimation.conditions import Condition, Trial
+from speechbrain_asrperf.estimation.conditions import clean_trial
 from speechbrain_asrperf.estimation.setup import idle_listener
 from speechbrain_asrperf.frontends.registry import load_denoiser
 from tests import models
@@ -132,7 +132,7 @@ def test_unit_errors_forgive_spikes_that_only_moved(letters, heard, errors):
     clean = spell("the cat sat")
     late = spell(heard).roll(2 * models.FRAME)  # Each letter now lies where a blank did.
     listener = idle_listener(load_recogniser(letters), {})
-    probe = listener.probe(Trial(Condition(), [Recording("a", clean, "the cat sat")], list))
+    probe = listener.probe(clean_trial([Recording("a", clean, "the cat sat")]))
 
     model = listener.recogniser
     losses = probe.losses(

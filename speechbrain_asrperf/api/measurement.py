@@ -121,15 +121,14 @@ def measure(
 
 
 def _transcripts(scenes: Scenes, listener: Listener) -> list[str]:
-    recordings = {one.id: one for trial in scenes.trials for one in trial.recordings}
-    if mute := [key for key, one in recordings.items() if not listener.tokenise(one.text or "")]:
+    if mute := [one.id for one in scenes.recordings if not listener.tokenise(one.text or "")]:
         raise InputError(
             f"no transcript for {listing(mute, 3)}. Give the speech as a manifest with a column "
             "'wrd' or 'text', or as a folder with a transcripts.tsv."
         )
     if scenes.built_in:
         note("This is the built-in synthetic speech. For real accuracy, pass yours with --speech.")
-    return [str(recording.text) for recording in recordings.values()]
+    return scenes.transcripts
 
 
 def _score(listener: Listener, pairs: list[Pair], texts: list[str]) -> Score:

@@ -7,7 +7,7 @@ import itertools
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import torch
@@ -116,13 +116,13 @@ class Pair:
 class Trial:
     """A condition, with a way to make its audio one utterance at a time.
 
-    If it is simulated, `speech` holds the recordings' waveforms.
+    `clean` gives the waveform of the recording at a position. Trials of one speech share it.
     """
 
     condition: Condition
     recordings: Sequence[Recording]
     pairs: Callable[[], Iterator[Pair]]
-    speech: Speech | None = None
+    clean: Callable[[int], torch.Tensor]
 
     @property
     def trusted(self) -> bool:
@@ -145,6 +145,9 @@ class Speech:
                 raise InputError(f"the speech is over the limit of {MAX_SIMULATED_HOURS} hours")
         return waves
 
+    def wave(self, at: int) -> torch.Tensor:
+        return self.waves[at]
+
     @cached_property
     def powers(self) -> list[float]:
         return [speech_power(wave) for wave in self.waves]
@@ -160,14 +163,20 @@ def read_reference(recording: Recording) -> torch.Tensor:
     return wave
 
 
+def _reader(recordings: Sequence[Recording]) -> Callable[[int], torch.Tensor]:
+    """Keep only the last waveform. That spares a single long recording a second reading."""
+    return lru_cache(maxsize=1)(lambda at: read_reference(recordings[at]))
+
+
 def clean_trial(recordings: Sequence[Recording]) -> Trial:
     """Return speech as it is. Only one utterance is in memory at a time."""
+    read = _reader(recordings)
 
     def pairs() -> Iterator[Pair]:
-        for recording in recordings:
-            yield Pair(recording.id, recording.text, wave := read_reference(recording), wave)
+        for at, recording in enumerate(recordings):
+            yield Pair(recording.id, recording.text, wave := read(at), wave)
 
-    return Trial(Condition(), recordings, pairs)
+    return Trial(Condition(), recordings, pairs, read)
 
 
 def simulated_trials(
@@ -204,7 +213,7 @@ def simulated_trials(
         Condition(None if snr is None else noise, snr, room, denoiser)
         for noise, snr, room, denoiser in itertools.product(noises, snrs, rooms, denoisers)
     )
-    return [Trial(c, speech.recordings, partial(pairs, c), speech) for c in conditions]
+    return [Trial(c, speech.recordings, partial(pairs, c), speech.wave) for c in conditions]
 
 
 def recorded_trials(
@@ -216,16 +225,21 @@ def recorded_trials(
 
     `processed` holds, for each outside denoiser, its output for every recording.
     """
+    read = _reader(recordings)
 
-    def pairs(members: list[Recording], name: str, denoiser: Denoiser | None) -> Iterator[Pair]:
+    def member(positions: list[int], at: int) -> torch.Tensor:
+        return read(positions[at])
+
+    def pairs(positions: list[int], members: list[Recording], name: str) -> Iterator[Pair]:
         delays = []
-        for recording in members:
+        for at, recording in zip(positions, members, strict=True):
             assert recording.noisy is not None
-            clean, heard = read_reference(recording), read_audio(recording.noisy)
-            pair = Pair(recording.id, recording.text, clean, heard)
-            pair = _aligned(pair, _name(recording, recording.noisy))
+            pair = Pair(recording.id, recording.text, clean := read(at), clean)
+            if recording.noisy is not recording.clean:  # A field recording is both.
+                pair = replace(pair, heard=read_audio(recording.noisy))
+                pair = _aligned(pair, _name(recording, recording.noisy))
             delays.append(pair.delay)
-            yield _denoised(pair, name, denoiser)
+            yield _denoised(pair, name, denoisers.get(name))
         if abs(delay := 1000 * float(np.median(delays)) / SAMPLE_RATE) >= 1:
             which = "degraded audio" if name in denoisers else f"output of {name}"
             note(f"The {which} has a delay of {delay:.0f} ms, which is not counted as distortion.")
@@ -240,8 +254,8 @@ def recorded_trials(
             if name in processed:
                 members = [replace(recordings[at], noisy=processed[name][at]) for at in positions]
             chain = "+".join(step for step in (condition.denoiser, name) if step != NONE)
-            make = partial(pairs, members, name, denoisers.get(name))
-            trials.append(Trial(replace(condition, denoiser=chain or NONE), members, make))
+            makers = partial(pairs, positions, members, name), partial(member, positions)
+            trials.append(Trial(replace(condition, denoiser=chain or NONE), members, *makers))
     return trials
 
 

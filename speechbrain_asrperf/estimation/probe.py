@@ -15,7 +15,7 @@ from speechbrain_asrperf.acoustics.utterances import Utterance
 from speechbrain_asrperf.audio.detection import Span, spoken_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError
-from speechbrain_asrperf.estimation.conditions import Trial, read_reference
+from speechbrain_asrperf.estimation.conditions import Trial
 from speechbrain_asrperf.estimation.splicing import Splicer
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.text import Tokeniser
@@ -53,12 +53,11 @@ def _in_turn(
 ) -> Iterator[Excerpt]:
     """Yield excerpts in a random order, in which every recording has one before any has two."""
     generator, later = np.random.default_rng(0), []
-    for at in generator.permutation(len(trial.recordings)):
+    for at in generator.permutation(len(trial.recordings)).tolist():
         recording = trial.recordings[at]
         words = tokenise(recording.text or "") if tokenise else []
         if words or not tokenise:
-            wave = trial.speech.waves[at] if trial.speech else read_reference(recording)
-            pieces = excerpts(recording.id, wave, words)
+            pieces = excerpts(recording.id, trial.clean(at), words)
             shuffled = [pieces[n] for n in generator.permutation(len(pieces))]
             suited = (said for said in shuffled if said.wave.any() and suits(said))
             yield from islice(suited, 1)

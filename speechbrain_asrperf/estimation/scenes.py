@@ -77,10 +77,14 @@ class Scenes:
     referenced: bool = True
 
     @property
+    def recordings(self) -> list[Recording]:
+        """Those of all trials, once each."""
+        return list({one.id: one for trial in self.trials for one in trial.recordings}.values())
+
+    @property
     def transcripts(self) -> list[str]:
-        """Those that there are, once for each recording."""
-        texts = {one.id: one.text for trial in self.trials for one in trial.recordings}
-        return [text for text in texts.values() if text]
+        """Those that there are."""
+        return [one.text for one in self.recordings if one.text]
 
 
 def read_scenes(
