@@ -105,7 +105,7 @@ def features_of(point: grid.Point) -> dict[str, float]:
     if CONCENTRATION in features:  # The lists are pooled.
         features[CONCENTRATION] /= len(at_task)
     own = point.side, tasks.family_of(point.task)
-    features |= strain(own)
+    features |= strain(own) | at_task[0].misfit(trial(own, Condition()))
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):
         observation, frames = heard(model, source, condition)

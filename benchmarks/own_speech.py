@@ -18,6 +18,7 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_of
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.estimation.strain import strain_features
 
@@ -55,6 +56,16 @@ def strain(family: str, form: str) -> dict[str, float]:
     return strain_features(trial(family, form, Condition()))
 
 
+@cache
+def misfit(model: str, family: str, form: str) -> dict[str, float]:
+    speech, decoded = trial(family, form, Condition()), form == UNTRANSCRIBED
+    return {
+        MISFIT: misfit_of(
+            speech, probe(model, family, form), features.idle(model).recogniser, decoded
+        )
+    }
+
+
 @lru_cache(maxsize=8)
 def heard(model: str, family: str, form: str, condition: Condition):
     return features.idle(model).hear(trial(family, form, condition), probe(model, family, form), {})
@@ -71,6 +82,7 @@ def predictions(model: str, row: Row) -> dict:
         rehearsals = [x.rehearsal(spliced) for x in listeners if x.task]
         rehearsed = features.mean([x(frames, estimator.inputs)[0] for x in rehearsals] or [{}])
         inputs = stored | observation.features | rehearsed | strain(family, form)
+        inputs |= misfit(model, family, form) if MISFIT in stored else {}
         blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
         found[form] = predict(estimator, inputs, spliced.doubt, blindness)
     return found

@@ -6,21 +6,20 @@ Half of the speech is decoded, and the other half is given to the estimates. A r
 """
 
 import sys
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import cycle, product
+from pathlib import Path
 
 import torch
 
-from benchmarks import accuracy, cases, corpus, features, grid, outside, recognisers, tasks
+from benchmarks import cases, corpus, outside, recognisers, tasks
 from recipes.corpus import transcribed
-from speechbrain_asrperf import measure
+from speechbrain_asrperf import estimate, measure
 from speechbrain_asrperf.audio.mixing import reverberate
-from speechbrain_asrperf.estimation.calibration import predict
+from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.prediction import choose_estimator
-from speechbrain_asrperf.estimation.scenes import recordings_of
-from speechbrain_asrperf.estimation.setup import at_task
+from speechbrain_asrperf.estimation.misfit import MISFIT
+from speechbrain_asrperf.estimation.strain import STRAIN
 
 SIDE, AS_IT_IS = cases.SIDE, "as it is"
 FILTERS = {
@@ -28,7 +27,6 @@ FILTERS = {
     "gate": "dynaudnorm,agate=threshold=0.05:ratio=20:range=0.01:release=100",
 }
 CHANGES = (*corpus.SPLIT["rooms"][SIDE], *FILTERS)
-METHODS = {"cepstral": False, "rehearsal": False, "rehearsal, no transcripts": True}
 
 
 def changed(wave: torch.Tensor, change: str) -> torch.Tensor:
@@ -61,25 +59,41 @@ def commands() -> list[tuple]:
     return list(product([speech], (AS_IT_IS, *CHANGES), (False, True), [{"words": part.entries}]))
 
 
+@cache
+def without_allowance(model: str) -> Path:
+    """Return the shipped calibration, without its notes on how hard its speech was."""
+    calibration = Calibration.shipped_for(recognisers.recogniser(model).name)
+    for one in calibration.estimators:
+        one.notes = {name: x for name, x in one.notes.items() if name not in (STRAIN, MISFIT)}
+    calibration.save(path := corpus.WORK / f"without-allowance-{model}.json")
+    return path
+
+
 def rows(model: str, case: tuple) -> list[dict]:
     (_, *halves), change, task, condition = case
     said, own = ([(changed(x, change), text) for x, text in transcribed(half)] for half in halves)
-    noise = {"noise": corpus.noise(condition.noise, "truth")} if condition.noise else {}
-    options = {"model": recognisers.MODELS[model], "snr": [condition.snr], **noise, **task}
-    (real,) = measure(speech=said, **options).conditions
-    idle, found = features.idle(model), {}
-    tasked = at_task(idle, task | {"text": [text for _, text in said]})
-    trial = grid.Point("", "", condition).trial(recordings_of(own), "probe")
-    for name in METHODS if model == recognisers.DEFAULT else ["cepstral"]:
-        listener, method = replace(tasked, transcribes=METHODS[name]), name.partition(",")[0]
-        estimator, inputs = choose_estimator(accuracy.bench(model).calibration, listener, method)
-        inputs |= listener.observe(trial, method, {}, estimator.inputs).features
-        inputs |= listener.strain(trial)
-        doubt = listener.doubt(trial) if method == "rehearsal" else 0.0
-        found[f"{name}, without strain"] = predict(estimator, inputs, doubt)
-        found[name] = predict(estimator, inputs, doubt, listener.blindness(method))
-    strain = {"strain": round(inputs["strain"], 3)}
-    return [row | strain for row in cases.rows_for(real.accuracy, found)]
+    options = {"model": recognisers.MODELS[model], "snr": [condition.snr], **task}
+
+    def noise(use: str) -> torch.Tensor | None:
+        return condition.noise and corpus.noise(condition.noise, use)
+
+    (real,) = measure(speech=said, noise=noise("truth"), **options).conditions
+    ways = {"cepstral": [wave for wave, _ in own]}
+    if model == recognisers.DEFAULT:
+        options["text"] = [text for _, text in said]
+        ways |= {
+            "cepstral, transcripts": own,
+            "rehearsal": own,
+            "rehearsal, no transcripts": ways["cepstral"],
+        }
+    heard = partial(estimate, noise=noise("probe"), **options)
+    found = {
+        name + suffix: heard(speech=x, method=name.partition(",")[0], calibration=c).conditions[0]
+        for name, x in ways.items()
+        for suffix, c in (("", None), (", without allowance", without_allowance(model)))
+    }
+    error = {"standard_error": round(real.standard_error, 1)}
+    return [row | error for row in cases.rows_for(real.accuracy, found)]
 
 
 def main(model: str = recognisers.DEFAULT, kind: str = "dictation") -> None:

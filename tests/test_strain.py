@@ -15,7 +15,7 @@ from speechbrain_asrperf.audio.mixing import reverberate
 from speechbrain_asrperf.estimation.conditions import clean_trial
 from speechbrain_asrperf.estimation.rows import read_rows, write_rows
 from speechbrain_asrperf.estimation.scenes import recordings_of
-from speechbrain_asrperf.estimation.strain import _losses, strain_features
+from speechbrain_asrperf.estimation.strain import loop_losses, strain_features
 from tests.conftest import ROOT, STORED, noisy
 
 
@@ -55,7 +55,7 @@ def test_losses_add_up_to_the_best_of_all_paths(seed):
 
     paths = filter(allowed, itertools.product(np.ndindex(2, 2), repeat=len(scores)))
     best = max(sum(scores[at, *state] for at, state in enumerate(path)) for path in paths)
-    assert -_losses(scores).sum() == pytest.approx(best, abs=1e-5)
+    assert -loop_losses(scores).sum() == pytest.approx(best, abs=1e-5)
 
 
 def untranscribed(*speeches, **options):

@@ -16,7 +16,6 @@ from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.rehearsal import WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
-from speechbrain_asrperf.estimation.strain import STRAIN
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.ranks import shared_out
@@ -188,8 +187,8 @@ class _Assessor:
         doubt = self.listener.doubt(trial) if self.method == "rehearsal" else 0.0
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
-        if blindness and STRAIN in self.estimator.notes and not self.scenes.built_in:
-            features |= self.listener.strain(trial)
+        if blindness and not self.scenes.built_in:
+            features |= self.listener.hardness(trial, self.estimator.notes)
         p = predict(self.estimator, features, doubt, blindness)
         return replace(
             result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside

@@ -157,7 +157,7 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
         own = observe(trial)
         other = own if scenes.built_in else observe(on_probe[trial.condition]) if on_probe else {}
         if scenes.referenced and listener.blindness("cepstral"):
-            own = own | listener.strain(trial)
+            own = own | listener.strain(trial) | listener.misfit(trial)
         task = listener.task_features()
         return task | own | {PROBE_PREFIX + name: value for name, value in other.items()}
 

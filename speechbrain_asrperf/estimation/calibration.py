@@ -23,6 +23,7 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
 from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
+from speechbrain_asrperf.estimation.misfit import DOUBT, LOG_ODDS, MISFIT
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHED, SEARCHES
 from speechbrain_asrperf.estimation.strain import STRAIN, hardness
@@ -36,6 +37,7 @@ SAWER_ALONE = "sawer"
 SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
+_MOST_MISFIT = 1000
 _NEARLY_PERFECT = 10.0  # Percent of errors.
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 
@@ -70,6 +72,7 @@ def predict(
     """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100.
 
     `doubt` is that of the `Probe` behind the features, and `blindness` that of the `Listener`.
+    Without that, no allowance is made for how hard the clean speech is.
     """
     ceiling, outside = features.get(CEILING, 100.0), out_of_range(estimator, features)
     outside += ["transcripts"] * math.isinf(doubt)
@@ -77,6 +80,10 @@ def predict(
     fewer = excess(estimator.notes, features)
     if SEARCHED in estimator.inputs:
         accuracy = with_log_odds(accuracy, ceiling, few_rivals_gain(fewer))
+    if blindness and MISFIT in estimator.notes and MISFIT in features:  # It tells more than strain.
+        worse = features[MISFIT] - estimator.notes[MISFIT]
+        accuracy = with_log_odds(accuracy, ceiling, -LOG_ODDS[method_of(estimator)] * worse)
+        doubt, blindness = math.hypot(doubt, DOUBT * worse), 0.0
     lowered = with_log_odds(accuracy, ceiling, -blindness * hardness(estimator.notes, features))
 
     # The strain of single words also follows how they were cut, so it only widens the interval.
@@ -143,6 +150,7 @@ class Calibration:
                     and abs(estimator.notes.get("tilt", 0)) <= 1
                     and 0 <= estimator.notes.get(CONCENTRATION, 0) <= 1
                     and estimator.notes.get(STRAIN, 0) >= 0
+                    and abs(estimator.notes.get(MISFIT, 0)) < _MOST_MISFIT
                 ):
                     raise ValueError("an estimator gives no number")
         return cls(str(path), estimators)

@@ -1,7 +1,9 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -29,7 +31,8 @@ from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
 from speechbrain_asrperf.estimation.following import Reading, Script
-from speechbrain_asrperf.estimation.kind import Kind
+from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
+from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_of
 from speechbrain_asrperf.estimation.pooling import pooled_distances
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
@@ -288,6 +291,22 @@ class Listener:
         if (key := (STRAIN, *(one.id for one in trial.recordings))) not in self._made:
             self._made[key] = strain_features(trial)
         return self._made[key]
+
+    def misfit(self, trial: Trial) -> dict[str, float]:
+        """As `strain`, if a model with triphones takes dictation, and the words are known."""
+        own, key = self.recogniser, (MISFIT, *(f"{x.id} {x.text}" for x in trial.recordings))
+        if key not in self._made and own and own.searches and self.kind == SENTENCES:
+            self._made[key] = {}
+            with suppress(CannotRehearse):
+                (probe := self.probe(trial)).check_size()
+                if math.isfinite(probe.doubt):
+                    self._made[key] = {MISFIT: misfit_of(trial, probe, own, self.transcribes)}
+        return self._made.get(key, {})
+
+    def hardness(self, trial: Trial, notes: Container[str]) -> dict[str, float]:
+        """Return the best measure of a trial's clean speech that an estimator has `notes` on."""
+        found = self.misfit(trial) if MISFIT in notes else {}
+        return found or (self.strain(trial) if STRAIN in notes else {})
 
     def script(self, trial: Trial) -> Script:
         """Sample a trial's transcripts, once for all conditions of the same speech."""

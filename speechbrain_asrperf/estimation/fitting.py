@@ -15,6 +15,7 @@ from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.interval import fit_interval
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
+from speechbrain_asrperf.estimation.misfit import MISFIT
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.estimation.strain import STRAIN
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_FEATURES, Ceilings
@@ -269,7 +270,7 @@ def _validated(
         **fit_interval(held_out, truths(rows), [row.condition for row in rows]),
         "guards": {guard: [min(values), max(values)] for guard, values in guarded.items()},
     }
-    for feature in [CONCENTRATION] + [STRAIN] * (name not in ARTICLE_FORMS):
+    for feature in [CONCENTRATION] + [STRAIN, MISFIT] * (name not in ARTICLE_FORMS):
         if known := [values[feature] for values in inputs if feature in values]:
             estimator.notes[feature] = float(np.mean(known))
     return estimator

@@ -72,8 +72,8 @@ class Probe:
     ----------
     spans
         By the ID of a recording, the stretches of it that are heard.
-    states
-        The state of each frame of all utterances.
+    states, in_pause
+        The state of each frame of all utterances, and whether that is a pause's.
     doubt
         The error, in points, that it adds to an estimate. It is infinite if the transcripts seem
         to be those of other speech.
@@ -99,7 +99,7 @@ class Probe:
         self.splicer = Splicer(alignments, topology, model, lexicon.separator)
         states = np.concatenate([alignment.states for alignment in alignments])
         self.states = torch.from_numpy(states)
-        self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
+        self.in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
         self._phones, self._per_phone = self.states // topology.states, topology.states
         self._blank = None if topology.blank is None else topology.index[topology.blank]
 
@@ -120,9 +120,9 @@ class Probe:
         right = phones.gather(1, self._phones[:, None])
         pause = scores[:, self.splicer.pause_states].logsumexp(1).clamp(min=-80)
         frames = {
-            "rehearsed_phone_loss": right[~self._in_pause],
-            "rehearsed_pause_loss": pause[self._in_pause],
-            "rehearsed_pause_margin": pause[~self._in_pause],
+            "rehearsed_phone_loss": right[~self.in_pause],
+            "rehearsed_pause_loss": pause[self.in_pause],
+            "rehearsed_pause_margin": pause[~self.in_pause],
         }
         losses = {name: max(-float(x.sum()), 0.0) / max(len(x), 1) for name, x in frames.items()}
         if self._blank is not None:

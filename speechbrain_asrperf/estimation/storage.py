@@ -7,8 +7,9 @@ from typing import Any
 from speechbrain_asrperf.errors import InputError
 from speechbrain_asrperf.files import PathLike, check_format, read_json, write_json
 
-FORMAT_VERSION = 4
-"""The notes ``strain`` came in 4, ``tilt`` and ``concentration`` in 3, and ``ceilings`` in 2."""
+FORMAT_VERSION = 5
+"""Version 2 added ``ceilings``, 3 the notes ``tilt`` and ``concentration``, 4 ``strain``, and 5
+``misfit``."""
 
 
 def write(path: PathLike, recogniser: str, settings: dict, estimators: list[dict]) -> None:

@@ -73,14 +73,14 @@ def _sums(waves: Sequence[torch.Tensor]) -> dict[str, np.ndarray]:
     for wave, (start, stop) in ((x, span) for x in waves for span in spoken_spans(x, _PAUSE)):
         piece = wave[max(start - _MARGIN, 0) : stop + _MARGIN]
         scores = model.frame_scores(piece * (_LEVEL / speech_power(piece) ** 0.5)).log_softmax(1)
-        lost = _losses(scores.unflatten(1, (-1, model.topology.states)).numpy())
+        lost = loop_losses(scores.unflatten(1, (-1, model.topology.states)).numpy())
         speech = phone_posteriors(scores, model.topology)[1].numpy()
         sums += speech @ (lost - _SHORT_ALLOWANCE * (stop - start < _SHORT)), speech.sum()
     return {"sums": sums}
 
 
 @compiled
-def _losses(scores: np.ndarray) -> np.ndarray:
+def loop_losses(scores: np.ndarray) -> np.ndarray:
     """Return what each frame costs the best path through a free loop of phones.
 
     `scores` are log-posteriors ``(frames, phones, states)``.

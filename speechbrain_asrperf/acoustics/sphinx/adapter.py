@@ -38,6 +38,7 @@ from speechbrain_asrperf.language.task import Task, general_english
 DEFAULT_NAME = "pocketsphinx/en-us"
 DEFAULT_MEASURE = "decoder"
 _DRAWS_A_STATE = 200
+_FRAMES_AT_ONCE = 1000
 _MODEL_FILES = ("feat.params", "means", "variances", "transition_matrices")
 
 
@@ -118,6 +119,19 @@ class SphinxRecogniser(Recogniser):
 
     def scores_of(self, features: torch.Tensor) -> torch.Tensor:
         return self._mixtures(features.numpy())
+
+    def context_gains(
+        self, features: torch.Tensor, states: np.ndarray, contexts: np.ndarray
+    ) -> np.ndarray:
+        model, frames, gains = self._parameters, np.arange(len(states)), []
+        triphones = model.definition.senones_said(contexts, self.topology.pauses(())[0])
+        senones = np.stack([triphones[frames, states % self.topology.states], states])
+        count = model.weights.shape[1]
+        for some in np.split(frames, frames[_FRAMES_AT_ONCE::_FRAMES_AT_ONCE]):
+            used, columns = np.unique(states[some] * count + senones[:, some], return_inverse=True)
+            scores = Mixtures(model, used % count, used // count)(features.numpy()[some]).numpy()
+            gains.append(np.subtract(*scores[some - some[0], columns]))
+        return np.concatenate(gains)
 
     def list_search(
         self,

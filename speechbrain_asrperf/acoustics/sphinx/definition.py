@@ -43,6 +43,10 @@ class Definition:
             found = np.where(keys[at] == wanted, len(self.phones) + order[at], found)
         return self.senones[found].astype(np.int64)
 
+    def senones_said(self, triples: np.ndarray, pause: int) -> np.ndarray:
+        """As `senones_of`, in running speech, where only a `pause` shows that a word ends."""
+        return self.senones_of(triples, *(triples[:, 1:] == pause).T)
+
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
         keys = self._keys(*self.contexts.astype(np.int64).T)

@@ -49,7 +49,7 @@ class SplicedScores:
         )
         self._needed, frames = np.unique(np.concatenate(parts), return_inverse=True)
         triples = contexts[self._needed]
-        said = model.definition.senones_of(triples, *(triples[:, 1:] == words.phones[PAUSE]).T)
+        said = model.definition.senones_said(triples, words.phones[PAUSE])
 
         states = np.full(model.weights.shape[1], -1)  # That each senone in use refines.
         for senones, phones in ((words.senones, words.phones), (said, triples[:, 0])):
