@@ -18,7 +18,7 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_of
+from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.estimation.strain import strain_features
 
@@ -57,13 +57,8 @@ def strain(family: str, form: str) -> dict[str, float]:
 
 
 @cache
-def misfit(model: str, family: str, form: str) -> dict[str, float]:
-    speech, decoded = trial(family, form, Condition()), form == UNTRANSCRIBED
-    return {
-        MISFIT: misfit_of(
-            speech, probe(model, family, form), features.idle(model).recogniser, decoded
-        )
-    }
+def misfit(family: str, form: str, decoded: bool) -> dict[str, float]:
+    return misfit_features(trial(family, form, Condition()), decoded)
 
 
 @lru_cache(maxsize=8)
@@ -82,7 +77,8 @@ def predictions(model: str, row: Row) -> dict:
         rehearsals = [x.rehearsal(spliced) for x in listeners if x.task]
         rehearsed = features.mean([x(frames, estimator.inputs)[0] for x in rehearsals] or [{}])
         inputs = stored | observation.features | rehearsed | strain(family, form)
-        inputs |= misfit(model, family, form) if MISFIT in stored else {}
+        if inputs.pop(MISFIT, None) is not None:
+            inputs |= misfit(family, form, form == UNTRANSCRIBED and model == recognisers.DEFAULT)
         blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
         found[form] = predict(estimator, inputs, spliced.doubt, blindness)
     return found

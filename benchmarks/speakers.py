@@ -78,14 +78,11 @@ def rows(model: str, case: tuple) -> list[dict]:
         return condition.noise and corpus.noise(condition.noise, use)
 
     (real,) = measure(speech=said, noise=noise("truth"), **options).conditions
-    ways = {"cepstral": [wave for wave, _ in own]}
+    bare = [wave for wave, _ in own]
+    ways = {"cepstral": own, "cepstral, no transcripts": bare}
     if model == recognisers.DEFAULT:
         options["text"] = [text for _, text in said]
-        ways |= {
-            "cepstral, transcripts": own,
-            "rehearsal": own,
-            "rehearsal, no transcripts": ways["cepstral"],
-        }
+        ways |= {"rehearsal": own, "rehearsal, no transcripts": bare}
     heard = partial(estimate, noise=noise("probe"), **options)
     found = {
         name + suffix: heard(speech=x, method=name.partition(",")[0], calibration=c).conditions[0]

@@ -78,7 +78,7 @@ class Recogniser:
     follows_text
         Whether `token_chances` works.
     searches
-        Whether `context_gains`, `list_search` and `sentence_search` work.
+        Whether `list_search` and `sentence_search` work.
     takes_cepstra
         Whether front ends that output cepstra can feed it.
     early_stop_bonus
@@ -143,15 +143,6 @@ class Recogniser:
         """Return the probability of each token of the words, given the sound and those before."""
         raise self._cannot("follow a text")
 
-    def context_gains(
-        self, features: torch.Tensor, states: np.ndarray, contexts: np.ndarray
-    ) -> np.ndarray:
-        """Return how much each frame's score in its state rises, given its phone's neighbours.
-
-        `contexts` has, for each frame, its phone and that one's two neighbours.
-        """
-        raise self._cannot("score triphones")
-
     def list_search(
         self,
         task: Task,
@@ -162,7 +153,7 @@ class Recogniser:
     ) -> SplicedSearch:
         """Prepare to search for spliced words as its own decoder would.
 
-        `contexts` are as for `context_gains`, for each frame of the probe.
+        `contexts` has, for each frame of the probe, its phone and that one's two neighbours.
         """
         raise self._cannot("search a list")
 

@@ -156,7 +156,7 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
     def features(trial: Trial) -> dict[str, float]:
         own = observe(trial)
         other = own if scenes.built_in else observe(on_probe[trial.condition]) if on_probe else {}
-        if scenes.referenced and listener.blindness("cepstral"):
+        if scenes.referenced:
             own = own | listener.strain(trial) | listener.misfit(trial)
         task = listener.task_features()
         return task | own | {PROBE_PREFIX + name: value for name, value in other.items()}

@@ -23,7 +23,7 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
 from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
-from speechbrain_asrperf.estimation.misfit import DOUBT, LOG_ODDS, MISFIT
+from speechbrain_asrperf.estimation.misfit import DOUBT, HOPELESS, MISFIT, worse_than
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import SEARCHED, SEARCHES
 from speechbrain_asrperf.estimation.strain import STRAIN, hardness
@@ -38,7 +38,8 @@ SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
 _MOST_MISFIT = 1000
-_NEARLY_PERFECT = 10.0  # Percent of errors.
+_NEARLY_PERFECT = dict.fromkeys(("rehearsed_sawer", *SEARCHES), 10.0) | {TOKEN_ERRORS: 16.0}
+"""In percent of errors. Tokens are doubted more often than words are lost."""
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 
 
@@ -81,8 +82,8 @@ def predict(
     if SEARCHED in estimator.inputs:
         accuracy = with_log_odds(accuracy, ceiling, few_rivals_gain(fewer))
     if blindness and MISFIT in estimator.notes and MISFIT in features:  # It tells more than strain.
-        worse = features[MISFIT] - estimator.notes[MISFIT]
-        accuracy = with_log_odds(accuracy, ceiling, -LOG_ODDS[method_of(estimator)] * worse)
+        worse = worse_than(estimator.notes[MISFIT], features[MISFIT])
+        accuracy = with_log_odds(accuracy, ceiling, -blindness * worse / HOPELESS)
         doubt, blindness = math.hypot(doubt, DOUBT * worse), 0.0
     lowered = with_log_odds(accuracy, ceiling, -blindness * hardness(estimator.notes, features))
 
@@ -111,9 +112,7 @@ def with_log_odds(accuracy: float, ceiling: float, added: float) -> float:
 
 def _within(name: str, value: float, least: float, most: float) -> bool:
     # Longer words, and tasks still easier than a nearly perfect one, change an estimate little.
-    if name in ("rehearsed_brevity", "unknown_rate") or (
-        name in ("rehearsed_sawer", *SEARCHES) and least <= _NEARLY_PERFECT
-    ):
+    if name in ("rehearsed_brevity", "unknown_rate") or least <= _NEARLY_PERFECT.get(name, -np.inf):
         least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
     value, least, most = map(scale, (value, least, most))

@@ -1,9 +1,7 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -15,6 +13,7 @@ import torch
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
+from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
 from speechbrain_asrperf.audio.detection import Span, voiced_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
@@ -31,8 +30,8 @@ from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
 from speechbrain_asrperf.estimation.following import Reading, Script
-from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
-from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_of
+from speechbrain_asrperf.estimation.kind import Kind
+from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
 from speechbrain_asrperf.estimation.pooling import pooled_distances
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
@@ -281,27 +280,22 @@ class Listener:
         return (self.script(trial) if self.follows_text else self.probe(trial)).doubt
 
     def blindness(self, method: str) -> float:
-        """Return a method's `blindness`, or 0 if the speech may not be English."""
-        if not (self.recogniser and self.recogniser.english):
-            return 0.0
-        return blindness(method, self.kind, self.recogniser.closed_vocabulary, self.transcribes)
+        closed = bool(self.recogniser and self.recogniser.closed_vocabulary)
+        return blindness(method, self.kind, closed, self.transcribes)
 
     def strain(self, trial: Trial) -> dict[str, float]:
-        """Measure a trial's clean speech, once for all conditions of the same speech."""
-        if (key := (STRAIN, *(one.id for one in trial.recordings))) not in self._made:
-            self._made[key] = strain_features(trial)
-        return self._made[key]
+        """Measure a trial's clean speech if that is English, once for all its conditions."""
+        if not (self.recogniser and self.recogniser.english):
+            return {}
+        return self._once(STRAIN, trial, strain_features)
 
     def misfit(self, trial: Trial) -> dict[str, float]:
-        """As `strain`, if a model with triphones takes dictation, and the words are known."""
-        own, key = self.recogniser, (MISFIT, *(f"{x.id} {x.text}" for x in trial.recordings))
-        if key not in self._made and own and own.searches and self.kind == SENTENCES:
-            self._made[key] = {}
-            with suppress(CannotRehearse):
-                (probe := self.probe(trial)).check_size()
-                if math.isfinite(probe.doubt):
-                    self._made[key] = {MISFIT: misfit_of(trial, probe, own, self.transcribes)}
-        return self._made.get(key, {})
+        """As `strain`, for sentences. For an outside recogniser, their words show the language."""
+        own = self.recogniser
+        if (own and not own.english) or not self.connected or self.kind.few_words:
+            return {}
+        decoded = self.transcribes and bool(own and own.name == DEFAULT_NAME)
+        return self._once(MISFIT, trial, partial(misfit_features, decoded=decoded))
 
     def hardness(self, trial: Trial, notes: Container[str]) -> dict[str, float]:
         """Return the best measure of a trial's clean speech that an estimator has `notes` on."""
@@ -353,6 +347,11 @@ class Listener:
             assert frames is not None
             statistics.add(statistics.sum_frames(frames.scores, probe.states))
         return clean.with_kappa(statistics.log_kappa())
+
+    def _once[T](self, name: str, trial: Trial, make: Callable[[Trial], T]) -> T:
+        if (key := (name, *(one.id for one in trial.recordings))) not in self._made:
+            self._made[key] = make(trial)
+        return self._made[key]
 
     def _remembered[T](self, trial: Trial, model: PhoneModel | None, make: Callable[[], T]) -> T:
         key = model, *(f"{recording.id} {recording.text}" for recording in trial.recordings)

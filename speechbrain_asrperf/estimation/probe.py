@@ -72,8 +72,8 @@ class Probe:
     ----------
     spans
         By the ID of a recording, the stretches of it that are heard.
-    states, in_pause
-        The state of each frame of all utterances, and whether that is a pause's.
+    states
+        The state of each frame of all `utterances`.
     doubt
         The error, in points, that it adds to an estimate. It is infinite if the transcripts seem
         to be those of other speech.
@@ -91,7 +91,7 @@ class Probe:
                 "the speech needs transcripts in the recogniser's words, to be aligned with"
             )
         self.doubt = 0.0
-        self._utterances = aligned
+        self.utterances = aligned
         self.spans: dict[str, list[Span]] = {}
         for key, span in dict.fromkeys((one.id, one.span) for one in aligned):
             self.spans.setdefault(key, []).append(span)
@@ -99,7 +99,7 @@ class Probe:
         self.splicer = Splicer(alignments, topology, model, lexicon.separator)
         states = np.concatenate([alignment.states for alignment in alignments])
         self.states = torch.from_numpy(states)
-        self.in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
+        self._in_pause = torch.from_numpy(np.isin(states, self.splicer.pause_states))
         self._phones, self._per_phone = self.states // topology.states, topology.states
         self._blank = None if topology.blank is None else topology.index[topology.blank]
 
@@ -120,9 +120,9 @@ class Probe:
         right = phones.gather(1, self._phones[:, None])
         pause = scores[:, self.splicer.pause_states].logsumexp(1).clamp(min=-80)
         frames = {
-            "rehearsed_phone_loss": right[~self.in_pause],
-            "rehearsed_pause_loss": pause[self.in_pause],
-            "rehearsed_pause_margin": pause[~self.in_pause],
+            "rehearsed_phone_loss": right[~self._in_pause],
+            "rehearsed_pause_loss": pause[self._in_pause],
+            "rehearsed_pause_margin": pause[~self._in_pause],
         }
         losses = {name: max(-float(x.sum()), 0.0) / max(len(x), 1) for name, x in frames.items()}
         if self._blank is not None:
@@ -132,7 +132,7 @@ class Probe:
         return losses
 
     def _units(self, path: torch.Tensor) -> list[int]:
-        parts = path.split([len(one.alignment.frames) for one in self._utterances])
+        parts = path.split([len(one.alignment.frames) for one in self.utterances])
         runs = torch.cat([frames.unique_consecutive() for frames in parts])
         return runs[runs != self._blank].tolist()
 
@@ -144,7 +144,7 @@ class Probe:
         `heard` has, by ID and span, the features and the share that they lack at their start.
         """
         parts = []
-        for key, span, alignment in self._utterances:
+        for key, span, alignment in self.utterances:
             features, missing = heard[key, span]
             at = torch.from_numpy(alignment.frames) - round(missing * len(features))
             parts.append(features[at.clamp(0, len(features) - 1)])

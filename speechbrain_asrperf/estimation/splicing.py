@@ -68,7 +68,6 @@ class Splicer:
         self._margins = [(before[-most:], after[:most]) for before, after in margins]
         table = np.hstack(rows)
         self.phones = table.shape[1]
-        self.sounding_phones = int((~np.isin(table[0], pauses)).sum())
         self.contexts = np.full((offset, 3), self._edge)
         """For each frame, its phone and that one's left and right neighbours."""
         for *context, start, stop in table[:5].T.tolist():

@@ -38,7 +38,6 @@ from speechbrain_asrperf.language.task import Task, general_english
 DEFAULT_NAME = "pocketsphinx/en-us"
 DEFAULT_MEASURE = "decoder"
 _DRAWS_A_STATE = 200
-_FRAMES_AT_ONCE = 1000
 _MODEL_FILES = ("feat.params", "means", "variances", "transition_matrices")
 
 
@@ -120,18 +119,20 @@ class SphinxRecogniser(Recogniser):
     def scores_of(self, features: torch.Tensor) -> torch.Tensor:
         return self._mixtures(features.numpy())
 
-    def context_gains(
+    def scores_in_context(
         self, features: torch.Tensor, states: np.ndarray, contexts: np.ndarray
-    ) -> np.ndarray:
-        model, frames, gains = self._parameters, np.arange(len(states)), []
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return an utterance's `scores_of`, and each frame's score in the state of its triphone.
+
+        `contexts` has, for each frame, its phone and that one's two neighbours.
+        """
+        model, frames, count = self._parameters, np.arange(len(states)), self.topology.size
         triphones = model.definition.senones_said(contexts, self.topology.pauses(())[0])
-        senones = np.stack([triphones[frames, states % self.topology.states], states])
-        count = model.weights.shape[1]
-        for some in np.split(frames, frames[_FRAMES_AT_ONCE::_FRAMES_AT_ONCE]):
-            used, columns = np.unique(states[some] * count + senones[:, some], return_inverse=True)
-            scores = Mixtures(model, used % count, used // count)(features.numpy()[some]).numpy()
-            gains.append(np.subtract(*scores[some - some[0], columns]))
-        return np.concatenate(gains)
+        said = np.column_stack([states, triphones[frames, states % self.topology.states]])
+        pairs = np.vstack([np.arange(count)[:, None].repeat(2, 1), said])
+        used, columns = np.unique(pairs, axis=0, return_inverse=True)
+        scores = Mixtures(model, used[:, 1], used[:, 0])(features.numpy()).numpy()
+        return scores[:, columns[:count]], scores[frames, columns[count:]]
 
     def list_search(
         self,
