@@ -79,9 +79,12 @@ def article(model: str) -> Path:
 
 
 def show(rows: list[dict]) -> None:
+    """Print each method's errors. The net RMSE is less the truth's sampling variance, if known."""
     for method in dict.fromkeys(row["method"] for row in rows):
-        cells = [[x[k] for k in NUMBERS] for x in rows if x["method"] == method]
-        truth, accuracy, low, high = np.array(cells, float).clip(min=0).T
+        own = [row for row in rows if row["method"] == method]
+        cells = [[x.get(k, 0) for k in (*NUMBERS, "standard_error")] for x in own]
+        truth, accuracy, low, high, scatter = np.array(cells, float).clip(min=0).T
         errors, held = accuracy - truth, np.mean((low <= truth) & (truth <= high))
-        print(f"{method}: RMSE {np.mean(errors**2) ** 0.5:.1f}, ", end="")
+        net = max(np.mean(errors**2 - scatter**2 * (truth > 0)), 0) ** 0.5
+        print(f"{method}: RMSE {np.mean(errors**2) ** 0.5:.1f} (net {net:.1f}), ", end="")
         print(f"bias {errors.mean():+.1f}, interval holds {held:.0%}")

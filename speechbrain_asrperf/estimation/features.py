@@ -14,7 +14,7 @@ from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
 from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
-from speechbrain_asrperf.audio.detection import Span, voiced_spans
+from speechbrain_asrperf.audio.detection import Span
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
@@ -37,6 +37,7 @@ from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
     posterior_means,
     posterior_sums,
+    sampled_spans,
 )
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.estimation.probing import make_probe
@@ -236,23 +237,24 @@ class Listener:
         delays, frames, treble = [], {}, torch.zeros(2)
         sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
 
-        def spans(pair: Pair) -> list[Span]:
+        def sample(pair: Pair) -> tuple[list[Span], float]:
             if probe:
-                return probe.spans.get(pair.id, [])
-            return voiced_spans(pair.clean) if own and posteriors else []
+                return probe.spans.get(pair.id, []), 1
+            return sampled_spans(pair.clean) if own and posteriors else ([], 1)
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
                 delays.append(pair.delay)
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
-                for start, stop in spans(pair):
+                spans, weight = sample(pair)
+                for start, stop in spans:
                     assert own
                     piece, missing = pair.during(start, stop)
                     heard = own.features(piece)
                     if posteriors:
-                        seconds = (stop - start) / SAMPLE_RATE
-                        sums.add_(posterior_sums(own.scores_of(heard), own.topology, seconds))
+                        scores, seconds = own.scores_of(heard), (stop - start) / SAMPLE_RATE
+                        sums.add_(weight * posterior_sums(scores, own.topology, seconds))
                     if probe:
                         frames[pair.id, (start, stop)] = heard, missing
                 yield pair

@@ -5,15 +5,20 @@ pocketsphinx's model. The constants come from the fitting side.
 """
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
+from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.errors import collecting_notes
 from speechbrain_asrperf.estimation.conditions import Trial
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.estimation.probing import make_probe
 from speechbrain_asrperf.estimation.strain import loop_losses
+from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.text import Tokeniser
 
 MISFIT = "misfit"
@@ -24,7 +29,19 @@ DOUBT = 0.4
 """The standard deviation, in points, that each nat more or less adds to an estimate."""
 _ALIKE = 2.0  # Two samples of one speaker differ by about so much.
 _ENGLISH = 0.85  # The share of the words that the dictionary must have.
-_SENTENCE, _LEAST_PHONES = 12, 200  # A word or two alone always fit worse.
+_SHORTEST, _LEAST_PHONES = 12, 200  # Of a sentence, and of all. A word alone always fits worse.
+_METHOD_VERSION = 1  # Part of the cache key.
+
+
+class _Sentence(NamedTuple):
+    """A waveform, what is known of each of its aligned `frames`, and the number of its phones."""
+
+    wave: np.ndarray
+    frames: np.ndarray
+    states: np.ndarray
+    contexts: np.ndarray
+    speech: np.ndarray
+    phones: int
 
 
 def misfit_features(trial: Trial, decoded: bool = False) -> dict[str, float]:
@@ -46,8 +63,13 @@ def misfit_features(trial: Trial, decoded: bool = False) -> dict[str, float]:
             )
     except CannotRehearse:
         return {}
-    total, phones = _sums(trial, probe, model) if math.isfinite(probe.doubt) else (0, 0)
-    return {MISFIT: total / phones} if phones >= _LEAST_PHONES else {}
+    if math.isinf(probe.doubt):
+        return {}
+    sentences = list(_sentences(trial, probe))
+    key = fingerprint(_METHOD_VERSION, *(array for one in sentences for array in one))
+    kept = cached_arrays(f"misfit-{key}", lambda: {"losses": [_loss(model, x) for x in sentences]})
+    phones = sum(one.phones for one in sentences)
+    return {MISFIT: float(sum(kept["losses"])) / phones} if phones >= _LEAST_PHONES else {}
 
 
 def worse_than(fitted: float, own: float) -> float:
@@ -55,18 +77,21 @@ def worse_than(fitted: float, own: float) -> float:
     return math.copysign(max(abs(own - fitted) - _ALIKE, 0.0), own - fitted)
 
 
-def _sums(trial: Trial, probe: Probe, model: SphinxRecogniser) -> tuple[float, int]:
-    """Return how far the triphones score below the best string of any phones, and their number."""
-    starts = np.cumsum([0, *(len(one.alignment.frames) for one in probe.utterances)])
+def _sentences(trial: Trial, probe: Probe) -> Iterator[_Sentence]:
+    ends = np.cumsum([len(one.alignment.frames) for one in probe.utterances])
+    said = zip(probe.utterances, np.split(probe.splicer.contexts, ends[:-1]), strict=True)
     positions = {recording.id: at for at, recording in enumerate(trial.recordings)}
-    total, phones = 0.0, 0
     # In this order, each recording is read once.
-    for n, (key, (start, stop), said) in sorted(enumerate(probe.utterances), key=lambda x: x[1].id):
-        contexts = probe.splicer.contexts[starts[n] : starts[n + 1]]
-        speech = ~np.isin(said.states, probe.splicer.pause_states)
-        if (count := len(np.unique(said.segments[speech]))) >= _SENTENCE:
-            features = model.features(trial.clean(positions[key])[start:stop])[said.frames]
-            scores, own = model.scores_in_context(features, said.states, contexts)
-            best = -loop_losses(scores.reshape(len(scores), -1, model.topology.states))
-            total, phones = total + float((best - own)[speech].sum()), phones + count
-    return total, phones
+    for (key, (start, stop), path), contexts in sorted(said, key=lambda x: x[0].id):
+        speech = ~np.isin(path.states, probe.splicer.pause_states)
+        if (phones := len(np.unique(path.segments[speech]))) >= _SHORTEST:
+            wave = trial.clean(positions[key])[start:stop].numpy().copy()
+            yield _Sentence(wave, path.frames, path.states, contexts, speech, phones)
+
+
+def _loss(model: SphinxRecogniser, said: _Sentence) -> float:
+    """Return how far its triphones score below the best string of any phones."""
+    features = model.features(torch.from_numpy(said.wave))[said.frames]
+    scores, own = model.scores_in_context(features, said.states, said.contexts)
+    best = -loop_losses(scores.reshape(len(scores), -1, model.topology.states))
+    return float((best - own)[said.speech].sum())

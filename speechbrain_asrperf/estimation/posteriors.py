@@ -4,15 +4,34 @@ Noise flattens the phone posteriors, and makes those of one moment like those of
 count by their probability of being speech, so the amount of silence in a recording matters little.
 """
 
+import math
+
+import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.audio.detection import Span, voiced_spans
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.language.lexicon import SILENCES
 
 _SPANS = {"temporal_distance": (0.1, 0.15, 0.2, 0.3), "jitter": (0.02,)}  # In seconds.
+_MOST_SECONDS = 600
 POSTERIOR_MEASURES = ("entropy", *_SPANS)
 """The entropy of the posteriors, and their symmetric divergence over a syllable and within a phone.
 The second is known as the mean temporal distance."""
+
+
+def sampled_spans(wave: torch.Tensor) -> tuple[list[Span], float]:
+    """Return a noisy recording's utterances, and how many each stands for.
+
+    The measures are means, so of a long one they take about `_MOST_SECONDS`, spread over it.
+    """
+    spans = voiced_spans(wave)
+    stride = math.ceil(sum(stop - start for start, stop in spans) / (_MOST_SECONDS * SAMPLE_RATE))
+    # One at random from each run, in case the recording repeats.
+    offsets = np.random.default_rng(0).integers(stride, size=math.ceil(len(spans) / stride))
+    chosen = [spans[min(run * stride + at, len(spans) - 1)] for run, at in enumerate(offsets)]
+    return chosen, len(spans) / len(chosen)
 
 
 def phone_posteriors(scores: torch.Tensor, topology: Topology) -> tuple[torch.Tensor, torch.Tensor]:
