@@ -10,7 +10,8 @@ import soundfile
 import torch
 
 from speechbrain_asrperf.audio.builtin import probe
-from speechbrain_asrperf.audio.io import read_audio
+from speechbrain_asrperf.audio.io import SAMPLE_RATE, read_audio
+from speechbrain_asrperf.audio.mixing import reverberate
 from speechbrain_asrperf.cli.main import main
 
 ROOT = Path(__file__).parent.parent
@@ -67,6 +68,12 @@ def refusal(capsys):
 
 def noisy(wave, level=0.01, seed=0):
     return wave + level * torch.randn(wave.shape, generator=torch.Generator().manual_seed(seed))
+
+
+def in_a_hall(speech):
+    tail = noisy(torch.zeros(SAMPLE_RATE), 0.06) * torch.logspace(0, -3, SAMPLE_RATE)
+    response = torch.cat([torch.ones(1), tail])
+    return [(reverberate(wave, response), text) for wave, text in speech]
 
 
 def write(path, wave, rate=16000, subtype="FLOAT"):

@@ -35,11 +35,19 @@ def test_frame_scores_are_those_of_pocketsphinx(sentences, tmp_path):
     decoder.process_raw(to_pcm(wave).tobytes(), full_utt=True)
     decoder.end_utt()
     logged = next(tmp_path.iterdir()).read_bytes().partition(b"endhdr\n")[2][4:]
-    theirs = -SCORE_UNIT * np.frombuffer(logged, "<i2").reshape(-1, 5127)[:, 1:127]
+    theirs = -SCORE_UNIT * np.frombuffer(logged, "<i2").reshape(-1, 5127)[:, 1:]
 
-    difference = load_recogniser(None).frame_scores(wave).numpy() - theirs
+    model, plain, frames = load_recogniser(None), theirs[:, :126], np.arange(len(theirs))
 
-    assert difference.std(1).mean() < 0.05 * theirs.std(1).mean()
+    difference = model.frame_scores(wave).numpy() - plain
+
+    assert difference.std(1).mean() < 0.05 * plain.std(1).mean()
+    states, definition = plain.argmax(1), model._parameters.definition
+    contexts = np.column_stack([states // 3, np.roll(states, 5) // 3, np.roll(states, -5) // 3])
+    scores, own = model.scores_in_context(model.features(wave), states, contexts)
+    senones = definition.senones_said(contexts, model.topology.index["SIL"])[frames, states % 3]
+    gains = theirs[frames, senones] - plain[frames, states]
+    assert (own - scores[frames, states] - gains).std() < 0.2 * gains.std()
 
 
 def test_default_kappa_knows_phonetics():

@@ -7,11 +7,13 @@ import torch
 
 from speechbrain_asrperf import InputError, estimate, measure, simulate
 from speechbrain_asrperf.acoustics.topology import Topology
+from speechbrain_asrperf.audio import io
 from speechbrain_asrperf.audio.builtin import builtin_noise, probe
 from speechbrain_asrperf.audio.detection import LONGEST_UTTERANCE, speech_power, voiced_spans
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.mixing import add_noise
 from speechbrain_asrperf.audio.site import measure_snr, noise_in
+from speechbrain_asrperf.estimation import posteriors
 from speechbrain_asrperf.estimation.posteriors import posterior_means, posterior_sums
 from speechbrain_asrperf.estimation.rows import read_rows
 from tests.conftest import INPUTS, noisy, write, write_speech
@@ -63,6 +65,29 @@ def test_the_long_pauses_of_an_open_microphone_do_not_count(gain):
     )
 
     assert apart.accuracy == pytest.approx(close.accuracy, abs=5) and close.accuracy > 60
+
+
+def test_a_sample_stands_for_a_long_recording_beside_a_short_one(monkeypatch):
+    recordings = [torch.cat([on_site(snr) for snr in (25, 15)] * 8), on_site(0)]
+    (whole,) = estimate(noisy=recordings, words=WORDS).conditions
+    monkeypatch.setattr(posteriors, "_MOST_SECONDS", 60)
+
+    (sampled,) = estimate(noisy=recordings, words=WORDS).conditions
+
+    assert sum(b - a for a, b in posteriors.sampled_spans(recordings[0])[0]) < 80 * 16_000
+    assert sampled.accuracy == pytest.approx(whole.accuracy, abs=4)
+
+
+@pytest.mark.parametrize("sides", [["noisy"], ["clean", "noisy"]])
+def test_a_lone_reference_is_read_once(sides, monkeypatch, tmp_path):
+    files, read = {side: write(tmp_path / f"{side}.wav", on_site(30)) for side in sides}, []
+    monkeypatch.setattr(
+        io, "_read", lambda clip, real=io._read: read.append(clip.path) or real(clip)
+    )
+
+    estimate(words=WORDS, denoiser="none,wiener", **files)
+
+    assert read.count(files[sides[0]]) == 1
 
 
 @pytest.mark.parametrize("wave", [torch.ones(400_000), torch.arange(400_000.0) // 200_000])

@@ -11,22 +11,15 @@ import torch
 from speechbrain_asrperf import InputError, calibrate, estimate, measure
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.io import SAMPLE_RATE, read_audio
-from speechbrain_asrperf.audio.mixing import reverberate
 from speechbrain_asrperf.estimation.conditions import clean_trial
 from speechbrain_asrperf.estimation.rows import read_rows, write_rows
 from speechbrain_asrperf.estimation.scenes import recordings_of
 from speechbrain_asrperf.estimation.strain import loop_losses, strain_features
-from tests.conftest import ROOT, STORED, noisy
+from tests.conftest import ROOT, STORED, in_a_hall, noisy
 
 
 def strain(speech):
     return strain_features(clean_trial(recordings_of(speech))).get("strain")
-
-
-def in_a_hall(speech):
-    tail = noisy(torch.zeros(SAMPLE_RATE), 0.06) * torch.logspace(0, -3, SAMPLE_RATE)
-    response = torch.cat([torch.ones(1), tail])
-    return [(reverberate(wave, response), text) for wave, text in speech]
 
 
 def accuracies(result):
@@ -116,7 +109,7 @@ def test_other_languages_and_older_calibrations_get_no_allowance(sentences, tmp_
     path = ROOT / "speechbrain_asrperf/data/calibrations/whisper-tiny.json"
     document = json.loads(path.read_text()) | {"version": 3}
     for estimator in document["estimators"]:
-        del estimator["notes"]["strain"]
+        del estimator["notes"]["strain"], estimator["notes"]["misfit"]
     (tmp_path / "old.json").write_text(json.dumps(document))
     options = {"model": "openai/whisper-tiny", "noise": "pink", "snr": 20}
 

@@ -188,6 +188,16 @@ def test_transcripts_that_are_off_by_a_row_give_no_confident_number(pipeline, se
     assert not wrong.conditions[0].in_range and "better than chance" in wrong.warnings[0]
 
 
+def test_speech_that_is_clearer_than_any_in_the_fit_stays_in_range(pipeline, sentences):
+    options = {"model": TINY, "speech": sentences, "snr": [None]}
+
+    (real,), (own,) = (
+        x.conditions for x in (measure(**options), estimate(method="rehearsal", **options))
+    )
+
+    assert own.in_range and own.low <= real.accuracy <= own.high + 2
+
+
 @needs_shared_data
 def test_rehearsal_finds_the_accuracy_of_real_decoding(pipeline):
     from recipes.corpus import Corpus, spread, transcribed

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
+from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.errors import collecting_notes
 from speechbrain_asrperf.estimation.conditions import Trial
@@ -29,8 +30,10 @@ DOUBT = 0.4
 """The standard deviation, in points, that each nat more or less adds to an estimate."""
 _ALIKE = 2.0  # Two samples of one speaker differ by about so much.
 _ENGLISH = 0.85  # The share of the words that the dictionary must have.
-_SHORTEST, _LEAST_PHONES = 12, 200  # Of a sentence, and of all. A word alone always fits worse.
-_METHOD_VERSION = 1  # Part of the cache key.
+_SHORTEST, _LEAST_PHONES = 12, 120  # Of a sentence, and of all. A word alone always fits worse.
+_HOP, _FRAME = SAMPLE_RATE // 100, 3  # In samples, and in hops.
+_MARGIN = 60  # Frames of a pause. More would move the cepstral mean.
+_METHOD_VERSION = 2  # Part of the cache key.
 
 
 class _Sentence(NamedTuple):
@@ -85,8 +88,11 @@ def _sentences(trial: Trial, probe: Probe) -> Iterator[_Sentence]:
     for (key, (start, stop), path), contexts in sorted(said, key=lambda x: x[0].id):
         speech = ~np.isin(path.states, probe.splicer.pause_states)
         if (phones := len(np.unique(path.segments[speech]))) >= _SHORTEST:
-            wave = trial.clean(positions[key])[start:stop].numpy().copy()
-            yield _Sentence(wave, path.frames, path.states, contexts, speech, phones)
+            first, last = (path.frames[speech][[0, -1]] + [-_MARGIN, _MARGIN]).clip(min=0)
+            wave = trial.clean(positions[key])[start:stop][first * _HOP : (last + _FRAME) * _HOP]
+            near = (first <= path.frames) & (path.frames <= last)
+            known = path.frames[near] - first, path.states[near], contexts[near], speech[near]
+            yield _Sentence(wave.numpy().copy(), *known, phones)
 
 
 def _loss(model: SphinxRecogniser, said: _Sentence) -> float:
