@@ -93,7 +93,7 @@ def test_a_file_of_format_version_5_still_opens(sentences):
 
     found = [estimate(speech=x, **options).conditions[0] for x in (sentences, in_a_hall(sentences))]
 
-    expected = np.array([[55.3, 31.2, 79.5], [18.8, 0, 41.3]])
+    expected = np.array([[55.3, 31.1, 79.6], [18.8, 0, 44.8]])
     assert np.array([[x.accuracy, x.low, x.high] for x in found]) == pytest.approx(
         expected, abs=0.5
     )

@@ -83,8 +83,8 @@ def predict(
         accuracy = with_log_odds(accuracy, ceiling, few_rivals_gain(fewer))
     if blindness and MISFIT in estimator.notes and MISFIT in features:  # It tells more than strain.
         worse = worse_than(estimator.notes[MISFIT], features[MISFIT])
-        accuracy = with_log_odds(accuracy, ceiling, -blindness * worse / HOPELESS)
-        doubt, blindness = math.hypot(doubt, DOUBT * worse), 0.0
+        accuracy = with_log_odds(accuracy, ceiling, move := -blindness * worse / HOPELESS)
+        doubt, blindness = math.hypot(doubt, DOUBT * abs(move) ** 0.5), 0.0
     lowered = with_log_odds(accuracy, ceiling, -blindness * hardness(estimator.notes, features))
 
     # The strain of single words also follows how they were cut, so it only widens the interval.

@@ -26,8 +26,8 @@ MISFIT = "misfit"
 """In nats a phone. An estimator's notes have the mean of its rows."""
 HOPELESS = 30.0
 """Speech that is so much `worse_than` a fit's costs a method all its `blindness`."""
-DOUBT = 0.4
-"""The standard deviation, in points, that each nat more or less adds to an estimate."""
+DOUBT = 9.0
+"""The standard deviation, in points, of moving an estimate by 1 in log-odds. Variances add up."""
 _ALIKE = 2.0  # Two samples of one speaker differ by about so much.
 _ENGLISH = 0.85  # The share of the words that the dictionary must have.
 _SHORTEST, _LEAST_PHONES = 12, 120  # Of a sentence, and of all. A word alone always fits worse.
