@@ -122,7 +122,7 @@ def test_saved_estimators_record_what_they_are_for(tmp_path):
 
     assert torch.equal(loaded(distances, alpha), fitted(distances, alpha))
     assert (document["version"], document["recogniser"], document["features"]) == (
-        4,
+        5,
         "mine",
         {"floor_db": -30},
     )

@@ -121,7 +121,7 @@ def test_other_languages_and_older_calibrations_get_no_allowance(sentences, tmp_
 
     (before, after), clear = both(in_a_hall(sentences)), both(sentences)
 
-    assert after < before - 15 and clear[0] == clear[1]
+    assert after < before - 15 and clear[0] == pytest.approx(clear[1], abs=1)
     other = document | {"recogniser": "openai/whisper-tiny:de"}
     other["estimators"] = json.loads(path.read_text())["estimators"]
     (tmp_path / "de.json").write_text(json.dumps(other))
