@@ -22,9 +22,8 @@ SHARDED = ("estimate", "measure", "confusions")
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status: 1 if it fails its check, and 2 for bad input."""
     gc.set_threshold(200_000)  # Imports and lexicons make millions of objects, but no garbage.
-    if (
-        "OMP_WAIT_POLICY" not in os.environ
-    ):  # Torch's idle threads spin, which slows a busy machine.
+    # Torch's idle threads spin, which slows a busy machine.
+    if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     atexit.register(_skip_last_collection)
     speaks = is_first_rank()
