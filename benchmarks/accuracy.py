@@ -12,7 +12,7 @@ from itertools import product
 import matplotlib.pyplot as plt
 import numpy as np
 
-from benchmarks import corpus, grid, recognisers, tasks
+from benchmarks import cases, corpus, grid, recognisers, tasks
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.choosing import spread_out
@@ -123,15 +123,9 @@ def errors(estimated: np.ndarray, rows: list[Row], group: str = "all") -> dict[s
     chosen = np.array([in_group(row, group) for row in rows]) & ~np.isnan(estimated)
     if not chosen.any():
         return {"points": 0}
-    error = (estimated - truths(rows))[chosen]
-    # Below zero the truth is cut off, and so is its variance.
-    variance = np.array([row.standard_error**2 * (row.accuracy > 0) for row in rows])[chosen]
-    return {
-        "points": int(chosen.sum()),
-        "rmse": round(np.mean(error**2) ** 0.5, 1),
-        "net_rmse": round(max(np.mean(error**2 - variance), 0) ** 0.5, 1),
-        "bias": round(np.mean(error), 1),
-    }
+    scatter = np.array([row.standard_error for row in rows])
+    found = cases.errors(estimated[chosen], truths(rows)[chosen], scatter[chosen])
+    return {"points": int(chosen.sum())} | found
 
 
 def intervals(one: Bench, method: str, group: str) -> dict:

@@ -78,13 +78,24 @@ def article(model: str) -> Path:
     return out
 
 
+def errors(estimated: np.ndarray, truth: np.ndarray, scatter: np.ndarray) -> dict[str, float]:
+    """Return the RMSE, as it is and less the variance of the truth's standard errors `scatter`."""
+    error = estimated - truth
+    variance = scatter**2 * (truth > 0)  # Below zero the truth is cut off, and so is its variance.
+    return {
+        "rmse": round(np.mean(error**2) ** 0.5, 1),
+        "net_rmse": round(max(np.mean(error**2 - variance), 0) ** 0.5, 1),
+        "bias": round(np.mean(error), 1),
+    }
+
+
 def show(rows: list[dict]) -> None:
-    """Print each method's errors. The net RMSE is less the truth's sampling variance, if known."""
+    """Print each method's errors."""
     for method in dict.fromkeys(row["method"] for row in rows):
         own = [row for row in rows if row["method"] == method]
         cells = [[x.get(k, 0) for k in (*NUMBERS, "standard_error")] for x in own]
         truth, accuracy, low, high, scatter = np.array(cells, float).clip(min=0).T
-        errors, held = accuracy - truth, np.mean((low <= truth) & (truth <= high))
-        net = max(np.mean(errors**2 - scatter**2 * (truth > 0)), 0) ** 0.5
-        print(f"{method}: RMSE {np.mean(errors**2) ** 0.5:.1f} (net {net:.1f}), ", end="")
-        print(f"bias {errors.mean():+.1f}, interval holds {held:.0%}")
+        found = "RMSE {rmse} (net {net_rmse}), bias {bias:+}".format_map(
+            errors(accuracy, truth, scatter)
+        )
+        print(f"{method}: {found}, interval holds {np.mean((low <= truth) & (truth <= high)):.0%}")

@@ -7,11 +7,10 @@ import torch
 
 from benchmarks.corpus import WORK
 from speechbrain_asrperf.audio.detection import frame_power
-from speechbrain_asrperf.audio.io import read_audio, to_pcm
+from speechbrain_asrperf.audio.io import HOP, read_audio, to_pcm
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.files import read_json, write_json
 
-HOP = 160
 PAUSE = 3200
 FADE = 80
 

@@ -18,9 +18,8 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
+from speechbrain_asrperf.estimation.misfit import MISFIT
 from speechbrain_asrperf.estimation.rows import Row
-from speechbrain_asrperf.estimation.strain import strain_features
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
 REHEARSAL, CEPSTRAL = "rehearsal, own speech", "cepstral, own speech"
@@ -46,19 +45,13 @@ def trial(family: str, form: str, condition: Condition):
 
 
 @cache
+def listener(model: str, family: str, form: str):
+    """Return one that keeps what it finds out about this speech."""
+    return replace(features.idle(model), transcribes=form == UNTRANSCRIBED)
+
+
 def probe(model: str, family: str, form: str):
-    listener = replace(features.idle(model), transcribes=form == UNTRANSCRIBED)
-    return listener.probe(trial(family, form, Condition()))
-
-
-@cache
-def strain(family: str, form: str) -> dict[str, float]:
-    return strain_features(trial(family, form, Condition()))
-
-
-@cache
-def misfit(family: str, form: str, decoded: bool) -> dict[str, float]:
-    return misfit_features(trial(family, form, Condition()), decoded)
+    return listener(model, family, form).probe(trial(family, form, Condition()))
 
 
 @lru_cache(maxsize=8)
@@ -76,9 +69,11 @@ def predictions(model: str, row: Row) -> dict:
         spliced = probe(model, family, form)
         rehearsals = [x.rehearsal(spliced) for x in listeners if x.task]
         rehearsed = features.mean([x(frames, estimator.inputs)[0] for x in rehearsals] or [{}])
-        inputs = stored | observation.features | rehearsed | strain(family, form)
+        inputs = stored | observation.features | rehearsed
+        own, clean = listener(model, family, form), trial(family, form, Condition())
+        inputs |= own.strain(clean)
         if inputs.pop(MISFIT, None) is not None:
-            inputs |= misfit(family, form, form == UNTRANSCRIBED and model == recognisers.DEFAULT)
+            inputs |= own.misfit(clean)
         blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
         found[form] = predict(estimator, inputs, spliced.doubt, blindness)
     return found

@@ -8,7 +8,7 @@ import scipy
 import torch
 lazy import pocketsphinx
 
-from speechbrain_asrperf.audio.io import SAMPLE_RATE, to_pcm
+from speechbrain_asrperf.audio.io import HOP, SAMPLE_RATE, to_pcm
 
 Span = tuple[int, int]
 """The samples at which a stretch starts and stops."""
@@ -17,7 +17,7 @@ MARGIN_DB = 20.0
 LONGEST_UTTERANCE = 20 * SAMPLE_RATE
 """A recording that is longer may hold several."""
 _LOUD_LEVEL, _FRAMES_AT_ONCE = 0.05, 2000
-_FRAME, _HOP = SAMPLE_RATE // 40, SAMPLE_RATE // 100
+_FRAME = SAMPLE_RATE // 40
 _UTTERANCE, _PAUSE = 10 * SAMPLE_RATE, 30  # In samples, and in frames.
 
 
@@ -38,7 +38,7 @@ def detect_speech(power: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
     return speech
 
 
-def frame_power(waves: torch.Tensor, frame: int = _FRAME, hop: int = _HOP) -> torch.Tensor:
+def frame_power(waves: torch.Tensor, frame: int = _FRAME, hop: int = HOP) -> torch.Tensor:
     """Return the power ``(..., frames)`` about each frame's mean, so an offset is not sound."""
     return waves.unfold(-1, min(frame, waves.shape[-1]), hop).var(-1, correction=0)
 
@@ -51,7 +51,7 @@ def speech_power(wave: torch.Tensor) -> float:
 
 def spoken_spans(wave: torch.Tensor, pause: float = math.inf) -> list[Span]:
     """Return the speech of one clean waveform, cut at each pause of over so many samples."""
-    speech = np.flatnonzero(_frames(wave)[1]) * _HOP
+    speech = np.flatnonzero(_frames(wave)[1]) * HOP
     runs = np.split(speech, np.flatnonzero(np.diff(speech) > pause) + 1)
     return [(int(run[0]), int(run[-1]) + _FRAME) for run in runs]
 
@@ -65,7 +65,7 @@ def utterance_spans(wave: torch.Tensor, longest: int = 60 * SAMPLE_RATE) -> list
     count, cuts = round(len(wave) / _UTTERANCE) if len(wave) > longest else 1, []
     for first in (len(wave) * n // count - _UTTERANCE // 3 for n in range(1, count)):
         power = frame_power(wave[first : first + 2 * _UTTERANCE // 3]).unfold(0, _PAUSE, 1)
-        cuts.append(first + (int(power.sum(1).argmin()) + _PAUSE // 2) * _HOP)
+        cuts.append(first + (int(power.sum(1).argmin()) + _PAUSE // 2) * HOP)
     return list(pairwise([0, *cuts, len(wave)]))
 
 

@@ -17,6 +17,8 @@ from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.files import PathLike
 
 SAMPLE_RATE = 16_000
+HOP = SAMPLE_RATE // 100
+"""The samples from one frame to the next."""
 MAX_SECONDS = 2 * 3600
 AUDIO_SUFFIXES = frozenset(
     {".aif", ".aiff", ".au", ".caf", ".flac", ".mp3", ".ogg", ".opus", ".sph", ".wav"}

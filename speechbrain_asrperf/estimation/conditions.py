@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.audio.detection import speech_power
-from speechbrain_asrperf.audio.io import SAMPLE_RATE, Audio, Clip, read_audio
+from speechbrain_asrperf.audio.io import HOP, SAMPLE_RATE, Audio, Clip, read_audio
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.audio.mixing import add_noise, draw_noise, reverberate, telephone_band
 from speechbrain_asrperf.audio.timing import find_slips, overall_delay, remove_lag
@@ -28,7 +28,6 @@ MIN_SECONDS = 0.1
 MAX_CONDITIONS = 10_000
 MAX_SIMULATED_HOURS = 10
 _MAX_LENGTH_GAP_S = 0.3
-_SAMPLES_A_FRAME = SAMPLE_RATE // 100
 _MAX_DRIFT = 2e-4  # Between two clocks.
 
 
@@ -97,7 +96,7 @@ class Pair:
 
         That is a share of its own length.
         """
-        lead, step = max(-self.delay, 0), _SAMPLES_A_FRAME if self.front_end else 1
+        lead, step = max(-self.delay, 0), HOP if self.front_end else 1
         heard, least = self.without_lag, round(MIN_SECONDS * SAMPLE_RATE) // step
         first = max(min((start - lead) // step, len(heard) - least), 0)
         last = max((stop - lead) // step, first + least) if stop < len(self.clean) else None

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
-from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.audio.io import HOP
 from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.errors import collecting_notes
 from speechbrain_asrperf.estimation.conditions import Trial
@@ -31,7 +31,7 @@ DOUBT = 9.0
 _ALIKE = 2.0  # Two samples of one speaker differ by about so much.
 _ENGLISH = 0.85  # The share of the words that the dictionary must have.
 _SHORTEST, _LEAST_PHONES = 12, 120  # Of a sentence, and of all. A word alone always fits worse.
-_HOP, _FRAME = SAMPLE_RATE // 100, 3  # In samples, and in hops.
+_FRAME = 3  # In hops.
 _MARGIN = 60  # Frames of a pause. More would move the cepstral mean.
 _METHOD_VERSION = 2  # Part of the cache key.
 
@@ -89,7 +89,7 @@ def _sentences(trial: Trial, probe: Probe) -> Iterator[_Sentence]:
         speech = ~np.isin(path.states, probe.splicer.pause_states)
         if (phones := len(np.unique(path.segments[speech]))) >= _SHORTEST:
             first, last = (path.frames[speech][[0, -1]] + [-_MARGIN, _MARGIN]).clip(min=0)
-            wave = trial.clean(positions[key])[start:stop][first * _HOP : (last + _FRAME) * _HOP]
+            wave = trial.clean(positions[key])[start:stop][first * HOP : (last + _FRAME) * HOP]
             near = (first <= path.frames) & (path.frames <= last)
             known = path.frames[near] - first, path.states[near], contexts[near], speech[near]
             yield _Sentence(wave.numpy().copy(), *known, phones)
