@@ -247,8 +247,9 @@ def _gapped(side: str, name: str) -> list[Part]:
     return [replace(part, lm=corpus.trigram(f"{side}-{name}", lines, size, lexicon()))]
 
 
-def _short_list(side: str, family: str, size: int, draw: random.Random) -> Part:
-    """Return a list of words that are each said eight times or more."""
+@cache
+def often_said(side: str, family: str) -> dict[str, list[tuple]]:
+    """Return the words that are said eight times or more, with what `tokens_of` takes."""
     spoken = defaultdict(list)
     for recording in _source(side, family)[0]:
         if family == "commands":
@@ -256,8 +257,17 @@ def _short_list(side: str, family: str, size: int, draw: random.Random) -> Part:
         for span in word_spans(recording) if family == "cut" else ():
             if _length(span[0]) > 2 and span[2] - span[1] >= 18:
                 spoken[span[0]].append((recording, span))
-    entries = draw.sample(sorted(word for word in spoken if len(spoken[word]) >= 8), size)
-    tokens = [cut(one, [span]) if span else one for w in entries for one, span in spoken[w]]
+    return {word: spoken[word] for word in sorted(spoken) if len(spoken[word]) >= 8}
+
+
+def tokens_of(places: list[tuple]) -> list[Recording]:
+    return [cut(one, [span]) if span else one for one, span in places]
+
+
+def _short_list(side: str, family: str, size: int, draw: random.Random) -> Part:
+    spoken = often_said(side, family)
+    entries = draw.sample(list(spoken), size)
+    tokens = [token for word in entries for token in tokens_of(spoken[word])]
     return Part(_enough(tokens, draw, isolated=True), entries)
 
 

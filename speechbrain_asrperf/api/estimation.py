@@ -14,8 +14,8 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
-from speechbrain_asrperf.estimation.rehearsal import WeakEntry
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
+from speechbrain_asrperf.estimation.weakest import WeakEntry
 from speechbrain_asrperf.files import DATA, PathLike
 from speechbrain_asrperf.options import AudioOptions, Options, given
 from speechbrain_asrperf.ranks import shared_out
@@ -180,7 +180,7 @@ class _Assessor:
             cd_speech=seen.features["cd_speech"] if self.scenes.referenced else None,
             cd_nonspeech=seen.features["cd_nonspeech"] if self.scenes.referenced else None,
             delay_ms=seen.delay_ms,
-            weakest=seen.weakest,
+            weakest=[],
         )
         if self.estimator is None:
             return result, []
@@ -190,6 +190,9 @@ class _Assessor:
         if blindness and not self.scenes.built_in:
             features |= self.listener.hardness(trial, self.estimator.notes)
         p = predict(self.estimator, features, doubt, blindness)
+        if seen.mistakes:
+            failing = 1 - p.accuracy / self.listener.ceiling
+            result = replace(result, weakest=seen.mistakes.weakest(failing))
         return replace(
             result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
         ), p.outside

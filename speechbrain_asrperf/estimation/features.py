@@ -42,15 +42,16 @@ from speechbrain_asrperf.estimation.posteriors import (
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.estimation.probing import make_probe
 from speechbrain_asrperf.estimation.rehearsal import (
+    LIST_SEARCHES,
     SEARCHED,
     SEARCHES,
     EarlyStops,
     Rehearsal,
-    WeakEntry,
 )
 from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTENCES_SEARCHED
 from speechbrain_asrperf.estimation.strain import STRAIN, blindness, strain_features
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_COST, unknown_cost
+from speechbrain_asrperf.estimation.weakest import Mistakes
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
@@ -66,7 +67,7 @@ class Observation:
 
     features: dict[str, float]
     delay_ms: float
-    weakest: list[WeakEntry] = field(default_factory=list)
+    mistakes: Mistakes | None = None
 
 
 @dataclass
@@ -125,13 +126,11 @@ class Listener:
         return bool(self.recogniser and self.recogniser.follows_text)
 
     @property
-    def searched(self) -> str | None:
-        """The feature that rehearsal gets by following the decoder's own search, if it can."""
+    def searched(self) -> Collection[str]:
+        """The features that rehearsal can get by following the decoder's own search."""
         if not (self.recogniser and self.recogniser.searches):
-            return None
-        if not self.connected:
-            return SEARCHED
-        return SENTENCES_SEARCHED if self.kind.few_words else None
+            return []
+        return [SENTENCES_SEARCHED] * self.kind.few_words if self.connected else LIST_SEARCHES
 
     @property
     def scale(self) -> float:
@@ -218,8 +217,8 @@ class Listener:
         observation, frames = self.hear(trial, probe, settings, wanted)
         if rehearsal is None or frames is None:
             return observation
-        rehearsed, weakest = rehearsal(frames, wanted)
-        return Observation(observation.features | rehearsed, observation.delay_ms, weakest)
+        rehearsed, mistakes = rehearsal(frames, wanted)
+        return Observation(observation.features | rehearsed, observation.delay_ms, mistakes)
 
     def hear(
         self,
@@ -334,8 +333,8 @@ class Listener:
                 scale,
                 self.seed,
                 stops,
-                search if self.searched == SEARCHED else None,
-                sentences if self.searched == SENTENCES_SEARCHED else None,
+                search if SEARCHED in self.searched else None,
+                sentences if SENTENCES_SEARCHED in self.searched else None,
             )
         return self._rehearsals[probe]
 

@@ -5,9 +5,7 @@ spliced into a sample of the task's words, each of which competes with the whole
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
@@ -25,27 +23,18 @@ from speechbrain_asrperf.estimation.sentence_rehearsal import (
     PrepareSearch,
     SentenceRehearsal,
 )
+from speechbrain_asrperf.estimation.splicing import FITTING, VARIED
+from speechbrain_asrperf.estimation.weakest import NOTHING, Fates, Mistakes
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import Task
 
-SEARCHED = "rehearsed_search_errors"
+SEARCHED = "rehearsed_list_errors"
+LIST_SEARCHES = {SEARCHED: VARIED, "rehearsed_search_errors": FITTING}
+"""How each feature's words are spliced. Users' stored calibrations may take the second."""
 SEARCHES = (SEARCHED, SENTENCES_SEARCHED)
 _DRAWS = (512, 1024)  # For the largest vocabularies, and for small ones.
 _PAIRS_SEARCHED, _LEAST_SEARCHED = 5e6, 128
 _LEAST_COVERED = 0.5
-_WEAKEST = 5
-
-
-@dataclass(frozen=True)
-class WeakEntry:
-    """A word that fails early: how often in rehearsal, in percent, and what it is heard as.
-
-    `heard` is empty if that is nothing at all.
-    """
-
-    spoken: str
-    heard: str
-    error_rate: float
 
 
 class EarlyStops:
@@ -70,9 +59,11 @@ class EarlyStops:
             for phones in lexicon.pronounce(start)
         }
         self._scorer = FrameScorer(model, list(heard), pause_states) if heard else None
-        self.names = ["", *heard.values()]
-        self._heard_words = torch.tensor([len(name.split()) for name in self.names])
+        self._heard_words = torch.tensor([0, *(len(start.split()) for start in heard.values())])
         self._spoken_words, self._bonus = torch.tensor([len(words) for words in split]), bonus
+
+    def __len__(self) -> int:
+        return len(self._heard_words)
 
     def best(
         self,
@@ -80,13 +71,13 @@ class EarlyStops:
         utterances: Sequence[np.ndarray],
         pauses: torch.Tensor,
         spoken: Sequence[int],
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return the score and the number of each utterance's best stop, given a mere pause's."""
+    ) -> torch.Tensor:
+        """Return the score of each utterance's best stop, given a mere pause's."""
         paths = pauses[:, None]
         if self._scorer:
             paths = torch.cat([paths, self._scorer(scores, utterances)], 1)
         shorter = self._heard_words < self._spoken_words[list(spoken), None]
-        return (paths + self._bonus * shorter).max(1)
+        return (paths + self._bonus * shorter).amax(1)
 
 
 class Rehearsal:
@@ -110,8 +101,8 @@ class Rehearsal:
         search: Callable[[Sequence[Spliced], np.ndarray], SplicedSearch] | None = None,
         sentence_search: PrepareSearch | None = None,
     ) -> None:
-        self._vocabulary, self._scale, self._stops = vocabulary, scale, stops
-        generator, splicer = np.random.default_rng(seed), probe.splicer
+        self._task, self._vocabulary, self._scale, self._stops = task, vocabulary, scale, stops
+        splicer = probe.splicer
         ways = {
             w: [v for v in vocabulary.variants[w] if splicer.covers(v)] for w in vocabulary.said
         }
@@ -125,16 +116,20 @@ class Rehearsal:
         reach = task.weights[tokens].cumsum()  # Even steps give every word its fair share of draws.
         self._tokens = tokens[np.searchsorted(reach, (np.arange(draws) + 0.5) / draws * reach[-1])]
         self._words = task.numbers[self._tokens].tolist()
-        spoken = [
-            Spliced(word, phones, splicer.splice(phones, task.isolated, generator))
-            for word in self._words
-            for phones in [ways[word][generator.integers(len(ways[word]))]]
-        ]
-        self._spliced = [np.concatenate(word.parts) for word in spoken]
+
+        def spliced(chance: float) -> list[Spliced]:
+            generator = np.random.default_rng(seed)
+            return [
+                Spliced(word, phones, splicer.splice(phones, task.isolated, generator, chance))
+                for word in self._words
+                for phones in [ways[word][generator.integers(len(ways[word]))]]
+            ]
+
+        self._spliced = [np.concatenate(word.parts) for word in spliced(FITTING)]
         stride = math.ceil(draws * len(vocabulary.heard) / _PAIRS_SEARCHED)
-        searched = spoken[:: min(stride, draws // _LEAST_SEARCHED)]
-        self._searched = np.array([word.entry for word in searched])
-        self._search = cache(partial(search, searched, splicer.contexts)) if search else None
+        some = slice(None, None, min(stride, draws // _LEAST_SEARCHED))
+        self._searched = np.array(self._words[some])
+        self._search = search and cache(lambda x: search(spliced(x)[some], splicer.contexts))
         sentences = partial(SentenceRehearsal, splicer, task, vocabulary, ways, seed)
         self._sentences = cache(partial(sentences, sentence_search)) if sentence_search else None
         # The mean inverse length. Real short words are harder than spliced ones.
@@ -145,27 +140,26 @@ class Rehearsal:
 
     def __call__(
         self, frames: Frames, wanted: Container[str] = SEARCHES
-    ) -> tuple[dict[str, float], list[WeakEntry]]:
-        """Return the features of a condition, and its weakest words, from `Probe.joined` frames.
+    ) -> tuple[dict[str, float], Mistakes]:
+        """Return the features of a condition, and each word's fate, from `Probe.joined` frames.
 
         A search runs only if its feature is `wanted`.
         """
-        right, rivals, chances = self._recognise(frames.scores)
-        features = {
-            "rehearsed_sawer": float(100 * (1 - self._known_share * right.mean())),
-            "rehearsed_brevity": self._brevity,
-        }
-        if self._search and SEARCHED in wanted:
-            found = self._search()(frames.features) == self._searched
-            features[SEARCHED] = float(100 * (1 - self._known_share * found.mean()))
+        best_paths, searched = self._recognise(frames.scores), None
+        errors = {"rehearsed_sawer": best_paths.failed.mean()}
+        for name, chance in LIST_SEARCHES.items():
+            if self._search and name in wanted:
+                searched = Fates.of(self._searched, self._search(chance)(frames.features))
+                errors[name] = searched.failed.mean()
         if self._sentences and SENTENCES_SEARCHED in wanted:
-            accuracy = self._sentences()(frames.features)
-            features[SENTENCES_SEARCHED] = float(100 * (1 - self._known_share * accuracy))
-        return features, self._weakest(right, rivals, chances)
+            errors[SENTENCES_SEARCHED], searched = self._sentences()(frames.features)
+        features = {k: float(100 * (1 - self._known_share * (1 - x))) for k, x in errors.items()}
+        features["rehearsed_brevity"] = self._brevity
+        return features, Mistakes(self._task, best_paths, searched)
 
-    def _recognise(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _recognise(self, scores: torch.Tensor) -> Fates:
         order = np.argsort([len(frames) for frames in self._spliced], kind="stable")
-        columns = len(self._vocabulary.heard) + (len(self._stops.names) if self._stops else 0)
+        columns = len(self._vocabulary.heard) + len(self._stops or ())
         size = max(64, CELLS_AT_ONCE // columns // 64 * 64)
         right, chances = np.empty((2, len(order)))
         rivals = np.empty(len(order), np.int64)
@@ -178,25 +172,10 @@ class Rehearsal:
             outcome = self._competition(c, list(self._tokens[draws, None]), top=1)
             right[draws], rivals[draws] = outcome.right, outcome.rivals[:, 0]
             chances[draws] = outcome.chances[:, 0]
-            if self._stops:  # A stop is one more competitor, numbered after the entries.
-                stop, number = self._stops.best(scores, spliced, pauses[draws], words)
+            if self._stops:  # A stop is one more competitor.
+                stop = self._stops.best(scores, spliced, pauses[draws], words)
                 odds = outcome.right * (self._scale * (stop - own)).clamp(max=60).exp().numpy()
-                rivals[draws] = np.where(odds > chances[draws], c.shape[1] + number, rivals[draws])
+                rivals[draws] = np.where(odds > chances[draws], NOTHING, rivals[draws])
                 right[draws] /= 1 + odds
                 chances[draws] = np.maximum(odds, chances[draws]) / (1 + odds)
-        return right, rivals, chances
-
-    def _weakest(
-        self, right: np.ndarray, rivals: np.ndarray, chances: np.ndarray
-    ) -> list[WeakEntry]:
-        """Rank words by the errors that they cause, so that one unlucky draw does not lead."""
-        draws = defaultdict(list)
-        for draw, word in enumerate(self._words):
-            draws[word].append(draw)
-        names, weakest = [*self._vocabulary.words, *(self._stops.names if self._stops else ())], []
-        for word in sorted(draws, key=lambda word: -(1 - right[draws[word]]).sum())[:_WEAKEST]:
-            votes = np.bincount(rivals[draws[word]], chances[draws[word]])
-            if votes.max() > 0:
-                error_rate = float(100 * (1 - right[draws[word]].mean()))
-                weakest.append(WeakEntry(names[word], names[votes.argmax()], error_rate))
-        return weakest
+        return Fates(np.array(self._words), 1 - right, chances, rivals)

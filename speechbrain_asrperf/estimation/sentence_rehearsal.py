@@ -1,15 +1,18 @@
 """Rehearsing whole sentences of a small vocabulary, in which words may be inserted and lost."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import torch
+from rapidfuzz.distance import Levenshtein
 
 from speechbrain_asrperf.acoustics.recogniser import SentenceSearch, Spliced
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.estimation.splicing import Splicer
+from speechbrain_asrperf.estimation.weakest import NOTHING, Fates
 from speechbrain_asrperf.language.dense import DenseTrigram, dense_trigram
 from speechbrain_asrperf.language.lexicon import Pronunciation
 from speechbrain_asrperf.language.task import Task
@@ -54,12 +57,25 @@ class SentenceRehearsal:
             sentence[0].parts[0], sentence[-1].parts[-1] = first, last
             spoken.append(sentence)
         self._said = [[word.entry for word in sentence] for sentence in spoken]
+        self._numbers = np.array([*numbers, NOTHING])
         trigram = dense_trigram(task.model, numbers, self._said)
         self._search = prepare(trigram, spoken, splicer.contexts)
 
-    def __call__(self, features: torch.Tensor) -> float:
-        """Return the word accuracy, as a share and not below 0, from a probe's features."""
-        return max(score(self._said, self._search(features), isolated=False).accuracy / 100, 0)
+    def __call__(self, features: torch.Tensor) -> tuple[float, Fates]:
+        """Return the word error rate, as a share of up to 1, and each word's fate."""
+        heard = self._search(features)
+        errors = min(1 - score(self._said, heard, isolated=False).accuracy / 100, 1)
+        said, instead = self._said, map(in_place_of, self._said, heard, strict=True)
+        return errors, Fates.of(*(self._numbers[[*chain(*x)]] for x in (said, instead)))
+
+
+def in_place_of[T](said: Sequence[T], heard: Sequence[T], lost: Any = NOTHING) -> list[T]:
+    """Return what is heard in the place of each word of a sentence."""
+    found = list(said)
+    for edit in Levenshtein.editops(said, heard):
+        if edit.tag != "insert":
+            found[edit.src_pos] = heard[edit.dest_pos] if edit.tag == "replace" else lost
+    return found
 
 
 def _drawn(task: Task, words: list[int], generator: np.random.Generator) -> Iterator[list[int]]:

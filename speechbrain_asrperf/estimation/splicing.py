@@ -12,7 +12,10 @@ from speechbrain_asrperf.language.lexicon import Pronunciation
 _SHORT_PAUSE, _LONGEST_PAUSE = 30, 200  # In frames, on each side of an isolated word.
 _MOST_BLANKS = 6  # That go with a CTC unit.
 # What draws the choice to a segment, beside the likeness of its two neighbours (up to 1 each).
-_FOLLOWS_ON, _SAME_UTTERANCE, _CHANCE = 1.0, 0.3, 0.3
+_FOLLOWS_ON, _SAME_UTTERANCE = 1.0, 0.3
+FITTING, VARIED = 0.3, 1.2
+"""How much chance counts beside those. With little, a word is always made of the few segments that
+fit it best, and has their quirks. The second was chosen on the fitting side."""
 
 
 class Splicer:
@@ -81,7 +84,11 @@ class Splicer:
         return all(self._topology.index[phone] in self._segments for phone in phones)
 
     def splice(
-        self, phones: Pronunciation, isolated: bool, generator: np.random.Generator
+        self,
+        phones: Pronunciation,
+        isolated: bool,
+        generator: np.random.Generator,
+        chance: float = FITTING,
     ) -> list[np.ndarray]:
         """Return the frames of a word's phones: between pauses if `isolated`."""
         numbers = [self._edge, *self._topology.numbers(phones), self._edge]
@@ -89,7 +96,7 @@ class Splicer:
         parts, end = [], -1
         for at, phone in enumerate(numbers[1:-1], 1):
             left, right, starts, stops, utterances = self._segments[phone]
-            appeal = _CHANCE * generator.gumbel(size=len(starts))
+            appeal = chance * generator.gumbel(size=len(starts))
             if isolated or at > 1:
                 appeal += self._likeness[numbers[at - 1], left]
             if isolated or at < len(phones):

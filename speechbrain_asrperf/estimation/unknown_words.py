@@ -18,7 +18,7 @@ CEILING, UNKNOWN_COST = UNKNOWN_FEATURES = "ceiling", "unknown_cost"
 _ERRORS_A_LENGTH = 1.2  # Chosen on the fitting side.
 _ERROR_RATES = (
     *("sawer", "blurred_sawer", "rehearsed_sawer"),
-    *("rehearsed_search_errors", "rehearsed_sentence_errors"),
+    *("rehearsed_list_errors", "rehearsed_search_errors", "rehearsed_sentence_errors"),
 )
 """The features that count each unknown word as one error."""
 
