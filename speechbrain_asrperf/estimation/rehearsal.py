@@ -115,13 +115,13 @@ class Rehearsal:
         draws = int(np.clip(2e7 / len(vocabulary.heard), *_DRAWS))
         reach = task.weights[tokens].cumsum()  # Even steps give every word its fair share of draws.
         self._tokens = tokens[np.searchsorted(reach, (np.arange(draws) + 0.5) / draws * reach[-1])]
-        self._words = task.numbers[self._tokens].tolist()
+        self._words = words = task.numbers[self._tokens].tolist()
 
         def spliced(chance: float) -> list[Spliced]:
             generator = np.random.default_rng(seed)
             return [
                 Spliced(word, phones, splicer.splice(phones, task.isolated, generator, chance))
-                for word in self._words
+                for word in words
                 for phones in [ways[word][generator.integers(len(ways[word]))]]
             ]
 

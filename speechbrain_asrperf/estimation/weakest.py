@@ -4,6 +4,7 @@ A spliced word has quirks that the real one lacks, so the worst ones look worse 
 word's rate is therefore drawn towards the estimate for the whole task.
 """
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -82,11 +83,11 @@ class Mistakes:
 def _with_mean(log_odds: np.ndarray, weights: np.ndarray, mean: float) -> np.ndarray:
     """Return the probabilities, after adding to all `log_odds` what gives them this `mean`."""
 
-    def excess(shift: float) -> float:
-        rates = scipy.special.expit(log_odds + shift)
-        return np.average(rates, weights=weights) - np.clip(mean, 1e-4, 1 - 1e-4)
+    def rates(step: int) -> np.ndarray:
+        return scipy.special.expit(log_odds + step / 10_000)
 
-    return scipy.special.expit(log_odds + scipy.optimize.brentq(excess, -20, 20))
+    steps, mean = range(-200_000, 200_000), min(mean, 0.9999)  # Scipy's solvers are slow to load.
+    return rates(steps[bisect(steps, mean, key=lambda x: np.average(rates(x), weights=weights))])
 
 
 def _likeliest_rival(word: int, opinions: Sequence[tuple[float, Fates]]) -> int:
