@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import corpus, recognisers
 from speechbrain_asrperf import calibrate, estimate, measure
 from speechbrain_asrperf.estimation.rows import Row
-from speechbrain_asrperf.tables import read_table, write_table
+from speechbrain_asrperf.tables import write_table
 
 SIDE = "test"
 NUMBERS = ("truth", "accuracy", "low", "high")
@@ -39,7 +39,7 @@ def rows_for(truth: float, predictions: dict) -> list[dict]:
 def complete(table: str, model: str, cases: dict, rows_of: Callable) -> None:
     """Add the `cases` that a table lacks, and print the errors."""
     path = recognisers.results(model) / f"{table}.csv"
-    rows = [row for _, row in read_table(path)] if path.exists() else []
+    rows = corpus.saved_rows(path)
     for name, case in cases.items():
         if name not in {row["case"] for row in rows}:
             rows += [{"case": name} | row for row in rows_of(case)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from recipes.corpus import SPLIT, Corpus, build_trigram
+from speechbrain_asrperf.tables import read_table
 
 __all__ = ["RESULTS", "SIDES", "SPLIT", "WORK", "noise", "room", "sentences", "speech", "trigram"]
 
@@ -40,6 +41,11 @@ def noise(name: str, use: str) -> torch.Tensor:
 def room(name: str | None) -> torch.Tensor | None:
     """Return an impulse response. No room, and the telephone band, have none."""
     return None if name in (None, "telephone") else data().room(name)
+
+
+def saved_rows(path: Path) -> list[dict[str, str]]:
+    """Return the rows that a run has written so far."""
+    return [row for _, row in read_table(path)] if path.exists() else []
 
 
 def trigram(name: str, lines, size: int, known) -> Path:

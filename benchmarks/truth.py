@@ -14,7 +14,7 @@ from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.files import read_json, write_json
 from speechbrain_asrperf.language.text import Tokeniser
-from speechbrain_asrperf.tables import read_table, write_table
+from speechbrain_asrperf.tables import write_table
 
 
 def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
@@ -37,7 +37,7 @@ def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
 def read_truth(model: str) -> dict[grid.Point, dict[str, str]]:
     """Return the row of each point that has been decoded."""
     path = recognisers.results(model) / "truth.csv"
-    rows = [row for _, row in read_table(path)] if path.exists() else []
+    rows = corpus.saved_rows(path)
     return {
         grid.Point(row["side"], row["task"], Condition.from_labels(row, str(path)), model): row
         for row in rows

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import corpus, recognisers, tasks, word_errors
 from recipes.corpus import transcribed
 from speechbrain_asrperf import confusions, estimate
-from speechbrain_asrperf.tables import read_table, write_table
+from speechbrain_asrperf.tables import write_table
 
 FIRST = 3
 BUILT_IN = {"built-in probe": None}
@@ -88,7 +88,7 @@ def show(rows: list[dict]) -> None:
 
 def main(model: str = recognisers.DEFAULT, side: str = "test") -> None:
     path = recognisers.results(model) / f"weakest-{side}.csv"
-    rows = [row for _, row in read_table(path)] if path.exists() else []
+    rows = corpus.saved_rows(path)
     for case in word_errors.cases(model, side):
         if (case.family, str(case.number)) not in {(row["family"], row["case"]) for row in rows}:
             rows += rows_of(model, case)

@@ -16,7 +16,7 @@ from benchmarks.commands import wording
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.sentence_rehearsal import in_place_of
-from speechbrain_asrperf.tables import read_table, write_table
+from speechbrain_asrperf.tables import write_table
 
 LISTS = ("commands", "cut", "phrases")
 """Speech Commands, words cut from LibriSpeech, and model-written commands spoken by Flite."""
@@ -77,7 +77,7 @@ def _entries(side: str, family: str, size: int, draw: random.Random) -> tuple[st
 def heard(model: str, case: Case) -> dict[str, Counter]:
     """Return how often each entry is heard as what."""
     path = recognisers.results(model) / f"word-errors-{case.side}.csv"
-    rows = [row for _, row in read_table(path)] if path.exists() else []
+    rows = corpus.saved_rows(path)
     key = {"family": case.family, "case": str(case.number)}
     if not (own := [row for row in rows if row.items() >= key.items()]):
         own = [key | cells for cells in _decoded(model, case)]

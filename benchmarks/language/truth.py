@@ -19,7 +19,7 @@ from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.scoring import count_errors
 from speechbrain_asrperf.files import fingerprint, read_json, write_json
 from speechbrain_asrperf.language.task import read_task
-from speechbrain_asrperf.tables import read_table, write_table
+from speechbrain_asrperf.tables import write_table
 
 CLEAN = Condition()
 NOISY = {
@@ -91,7 +91,7 @@ def add_rows(path: Path, keys: list[dict], measure: Callable[..., tuple]) -> lis
 
     `measure` takes a key's values, and returns the `errors` with a dictionary of more cells.
     """
-    rows = [row for _, row in read_table(path)] if path.exists() else []
+    rows = corpus.saved_rows(path)
     for key in keys:
         if not any(all(row[name] == str(x) for name, x in key.items()) for row in rows):
             (wrong, words), more = measure(**key)

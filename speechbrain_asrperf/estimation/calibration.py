@@ -25,7 +25,7 @@ from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import DOUBT, HOPELESS, MISFIT, worse_than
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
-from speechbrain_asrperf.estimation.rehearsal import LIST_SEARCHES, SEARCHES
+from speechbrain_asrperf.estimation.rehearsal import ALL_SEARCHES, LIST_SEARCHES
 from speechbrain_asrperf.estimation.strain import STRAIN, hardness
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
@@ -38,9 +38,7 @@ SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
 _MOST_MISFIT = 1000
-_NEARLY_PERFECT = dict.fromkeys(("rehearsed_sawer", *SEARCHES, *LIST_SEARCHES), 10.0) | {
-    TOKEN_ERRORS: 16.0
-}
+_NEARLY_PERFECT = dict.fromkeys(("rehearsed_sawer", *ALL_SEARCHES), 10.0) | {TOKEN_ERRORS: 16.0}
 """In percent of errors. Tokens are doubted more often than words are lost."""
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 

@@ -7,7 +7,7 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
-from speechbrain_asrperf.estimation.rehearsal import LIST_SEARCHES, SEARCHES
+from speechbrain_asrperf.estimation.rehearsal import ALL_SEARCHES
 from speechbrain_asrperf.estimation.setup import HOW_TO_CALIBRATE
 
 
@@ -24,7 +24,7 @@ def choose_estimator(
     kind = Kind(listener.connected)
     reason = f"it has no {f'{method} ' if method else ''}fit for {kind}. {HOW_TO_CALIBRATE}"
     unrehearsable = ["rehearsed_sawer"] * listener.kind.open_vocabulary
-    unrehearsable += sorted({*SEARCHES, *LIST_SEARCHES}.difference(listener.searched))
+    unrehearsable += [name for name in ALL_SEARCHES if name not in listener.searched]
     for estimator in calibration.choices(listener.kind, built_in, method):
         features = listener.task_features(estimator.inputs)
         heard = (*DISTANCES, *POSTERIOR_MEASURES)

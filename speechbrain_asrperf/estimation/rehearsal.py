@@ -32,6 +32,8 @@ SEARCHED = "rehearsed_list_errors"
 LIST_SEARCHES = {SEARCHED: VARIED, "rehearsed_search_errors": FITTING}
 """How each feature's words are spliced. Users' stored calibrations may take the second."""
 SEARCHES = (SEARCHED, SENTENCES_SEARCHED)
+"""Those that are measured for a new calibration."""
+ALL_SEARCHES = (*LIST_SEARCHES, SENTENCES_SEARCHED)
 _DRAWS = (512, 1024)  # For the largest vocabularies, and for small ones.
 _PAIRS_SEARCHED, _LEAST_SEARCHED = 5e6, 128
 _LEAST_COVERED = 0.5

@@ -64,8 +64,7 @@ class Mistakes:
 
     def weakest(self, error_rate: float) -> list[WeakEntry]:
         """Return the words that cause the most errors, if this share of the known ones fails."""
-        names, known = self.task.model.words, self.task.is_word & (self.task.numbers >= 0)
-        shares = np.bincount(self.task.numbers[known], self.task.weights[known], len(names))
+        names, shares = self.task.model.words, self.task.word_weights
         opinions = [(_ALONE, self.best_paths)]
         if self.searched:
             opinions = [(_BESIDE, self.best_paths), (_SEARCHED, self.searched)]

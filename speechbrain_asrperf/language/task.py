@@ -97,10 +97,15 @@ class Task:
         return self.share(self.numbers < 0)
 
     @property
+    def word_weights(self) -> np.ndarray:
+        """How much each of the model's words is said."""
+        known = self.is_word & (self.numbers >= 0)
+        return np.bincount(self.numbers[known], self.weights[known], len(self.model.words))
+
+    @property
     def concentration(self) -> float:
         """The chance that two of the known words said, drawn at random, are the same."""
-        known = self.is_word & (self.numbers >= 0)
-        said = np.bincount(self.numbers[known], self.weights[known])
+        said = self.word_weights
         return float(np.square(said / said.sum()).sum())
 
     def report_unknown_words(self) -> None:
