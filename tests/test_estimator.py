@@ -19,6 +19,7 @@ from speechbrain_asrperf import (
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.curve import Curve
 from speechbrain_asrperf.estimation.fitting import fit_estimators
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
@@ -226,3 +227,21 @@ def test_damaged_calibrations_are_refused(tmp_path):
                 or 0 <= predict(estimator, dict.fromkeys(estimator.inputs, 1.0)).low <= 100
             )
     assert refused > 75
+
+
+@pytest.mark.parametrize("falling", [False, True])
+def test_the_fits_derivatives_are_autograds(falling):
+    draw = torch.Generator().manual_seed(0)
+    x, z, constants, target = (
+        torch.randn(shape, generator=draw, dtype=torch.float64)
+        for shape in ((30, 3), (30, 1), (5, 3), (30,))
+    )
+    constants[0, 0] = 1  # Some ceilings are then over 100, and some under.
+    curve = Curve(x, z, falling)
+
+    errors, jacobian = curve.linearised(constants, target)
+
+    expected = torch.func.jacrev(lambda at: curve.linearised(at, target)[0])(constants)
+    assert torch.allclose(errors[:30], curve(constants) - target)
+    assert 0 < errors[30:].count_nonzero() < 30
+    assert torch.allclose(jacobian, expected.flatten(1))

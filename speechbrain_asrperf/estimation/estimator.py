@@ -8,6 +8,7 @@ import torch
 
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.estimation import storage
+from speechbrain_asrperf.estimation.curve import Curve
 from speechbrain_asrperf.estimation.unknown_words import UNKNOWN_FEATURES, Ceilings
 from speechbrain_asrperf.files import PathLike
 
@@ -20,8 +21,6 @@ TRANSFORMS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
 }
 """The offsets keep values and gradients finite at zero."""
 _TERM = re.compile(r"(\w+)\((\w+)\)")
-_STEPS = 200
-_RIDGE = (0.3, 100.0, 300.0)  # On levels, slopes and powers, in squared points for the whole fit.
 
 
 class AccuracyEstimator(torch.nn.Module):
@@ -84,7 +83,6 @@ class AccuracyEstimator(torch.nn.Module):
         self.ceilings: Ceilings | None = None
         self.notes: dict[str, Any] = {}
         self.held_out: list[tuple[float, float]] = []
-        # Rows: a / 100, −c, b₁, b₂, ... Columns: level, slope and power, for standardised inputs.
         self.constants = torch.nn.Parameter(torch.zeros(2 + len(measures), 3, dtype=torch.float64))
         self.register_buffer("centre", torch.zeros(len(self.inputs), dtype=torch.float64))
         self.register_buffer("spread", torch.ones(len(self.inputs), dtype=torch.float64))
@@ -93,8 +91,7 @@ class AccuracyEstimator(torch.nn.Module):
         """Return accuracies ``(...)`` from measures ``(..., K)`` and complexities ``(...)``."""
         if not self.ranges:
             raise InputError("this estimator has not been fitted")
-        x = self._standardised(self._stacked(distortion, complexity))
-        return self._curve(self._constants_at(self.constants, x), x).clamp(0, 100)
+        return self._curve(self._stacked(distortion, complexity))(self.constants).clamp(0, 100)
 
     def predict(self, features: Mapping[str, Any]) -> torch.Tensor:
         """Return the accuracy for inputs given by name, as numbers or as tensors that broadcast."""
@@ -122,7 +119,7 @@ class AccuracyEstimator(torch.nn.Module):
 
         A light penalty holds the dependence on α back until the data ask for it.
         """
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False):
             raw = self._stacked(distortion, complexity).detach().clone()
             target = self._tensor(accuracy).detach().clone()
             if raw.shape[:-1] != target.shape or target.ndim != 1 or len(target) < 3:
@@ -133,45 +130,8 @@ class AccuracyEstimator(torch.nn.Module):
             self.ranges = dict(zip(self.inputs, bounds, strict=True))
             spread, self.centre = torch.std_mean(self._transformed(raw), 0)
             self.spread = spread.where(spread > 1e-6, 1.0)
-            self._minimise(self._standardised(raw), target)
+            self.constants = torch.nn.Parameter(self._curve(raw).fit(target).clone())
         return self
-
-    def _minimise(self, x: torch.Tensor, target: torch.Tensor) -> None:
-        # Linear regression on the logit starts the search in the basin of the best fit.
-        ceiling = (1.03 * target.max()).clamp(1, 100)
-        design = torch.cat([torch.ones_like(x[:, :1]), x[:, : len(self.measures)]], 1)
-        normal = design.T @ design + 0.1 * torch.eye(design.shape[1]).to(x)
-        start = torch.zeros(self.constants.shape).to(x)
-        start[0, 0] = ceiling / 100
-        start[1:, 0] = torch.linalg.solve(normal, design.T @ (target / ceiling).logit(0.03))
-        if self.falling:
-            start[2:, 0] = (-start[2:, 0]).clamp(min=0.1).expm1().log()
-        constants, damping = start, 1.0
-        residuals, jacobian = self._linearised(constants, x, target)
-        for _ in range(_STEPS):  # Levenberg-Marquardt.
-            normal = jacobian.T @ jacobian + damping * torch.eye(start.numel()).to(x)
-            trial = constants - torch.linalg.solve(normal, jacobian.T @ residuals).view_as(start)
-            new = self._linearised(trial, x, target)
-            gain = residuals.square().sum() - new[0].square().sum()
-            if gain.abs() < 1e-6:
-                break
-            if gain > 0:
-                constants, (residuals, jacobian) = trial, new
-            damping *= 0.3 if gain > 0 else 10
-        self.constants = torch.nn.Parameter(constants)
-
-    def _linearised(
-        self, constants: torch.Tensor, x: torch.Tensor, target: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return the errors, the ceiling's excess over 100 and the ridge, with their Jacobian."""
-        # With a copy of the constants for each residual, one backward pass gives every gradient.
-        copies = constants.expand(2, len(x), -1, -1).clone().requires_grad_()
-        at = self._constants_at(copies, x)
-        misfit = torch.cat([self._curve(at[0], x) - target, (100 * at[1, :, 0] - 100).relu()])
-        (gradients,) = torch.autograd.grad(misfit.sum(), copies)
-        ridge = x.new_tensor(_RIDGE).sqrt().expand_as(constants).flatten()
-        jacobian = torch.cat([gradients.reshape(len(misfit), -1), ridge.diag()])
-        return torch.cat([misfit.detach(), ridge * constants.flatten()]), jacobian
 
     def _tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.float64, device=self.centre.device)
@@ -193,26 +153,12 @@ class AccuracyEstimator(torch.nn.Module):
             [f(x) for f, x in zip(self._transforms, raw.unbind(-1), strict=True)], -1
         )
 
-    def _standardised(self, raw: torch.Tensor) -> torch.Tensor:
+    def _curve(self, raw: torch.Tensor) -> Curve:
         if self.complexity is not None:  # A power law must not run on past the tasks that it saw.
             raw = torch.cat([raw[..., :-1], raw[..., -1:].clamp(*self.ranges[self.inputs[-1]])], -1)
-        return (self._transformed(raw) - self.centre) / self.spread
-
-    def _constants_at(self, constants: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-        level, slope, power = constants.unbind(-1)
+        x = (self._transformed(raw) - self.centre) / self.spread
         z = x[..., -1:] if self.complexity else torch.zeros_like(x[..., -1:])
-        # (e^qz − 1) / q, with z the standardised log α, is p·α^q + r. It stays tame near q = 0.
-        q = power.tanh() + 1e-6
-        return level + slope * (q * z).expm1() / q
-
-    def _curve(self, constants: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
-        b = (
-            -torch.nn.functional.softplus(constants[..., 2:])
-            if self.falling
-            else constants[..., 2:]
-        )
-        exponent = constants[..., 1] + (b * x[..., : len(self.measures)]).sum(-1)
-        return 100 * constants[..., 0] * exponent.sigmoid()
+        return Curve(x[..., : len(self.measures)], z, self.falling)
 
     def to_json(self) -> dict[str, Any]:
         """Return the estimator as one entry of a calibration file."""

@@ -4,6 +4,8 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +38,13 @@ class Form:
     falling: bool = False
 
     def estimator(self, recogniser: str = "") -> AccuracyEstimator:
-        settings = CepstralDistance().settings
-        return AccuracyEstimator(self.measures, self.complexity, self.falling, recogniser, settings)
+        form = self.measures, self.complexity, self.falling
+        return AccuracyEstimator(*form, recogniser, _default_settings())
+
+
+@cache
+def _default_settings() -> dict[str, Any]:
+    return CepstralDistance().settings
 
 
 ARTICLE_FORMS = {

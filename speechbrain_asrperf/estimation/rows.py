@@ -1,7 +1,8 @@
 """Measured rows: what `measure` saves and `calibrate` reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.estimation.conditions import Condition
@@ -46,13 +47,15 @@ class Row:
         searched = any(name.endswith(SENTENCES_SEARCHED) for name in self.features)
         return Kind(self.connected, "smr_perplexity" not in self.features, searched)
 
-    def inputs(self, built_in: bool) -> dict[str, float]:
+    def inputs(self, built_in: bool) -> Mapping[str, float]:
         """Return the task's features with those of the built-in probe, or of the user's speech."""
+        return self._inputs[built_in]
+
+    @cached_property
+    def _inputs(self) -> tuple[dict[str, float], dict[str, float]]:
         own = {k: v for k, v in self.features.items() if not k.startswith(PROBE_PREFIX)}
-        if not built_in:
-            return own
         probe = {k.removeprefix(PROBE_PREFIX): v for k, v in self.features.items() if k not in own}
-        return own | probe if probe else {}
+        return own, own | probe if probe else {}
 
 
 def write_rows(path: PathLike, rows: Sequence[Row]) -> None:
