@@ -13,7 +13,7 @@ import torchaudio
 from speechbrain_asrperf import InputError, estimate
 from speechbrain_asrperf.audio import io, mixing
 from speechbrain_asrperf.audio.io import Clip, read_audio, resample
-from speechbrain_asrperf.audio.manifest import read_manifest
+from speechbrain_asrperf.audio.manifest import read_manifest, read_recordings
 from speechbrain_asrperf.tables import read_table, write_table
 from tests.conftest import INPUTS, noisy, write, write_lines
 
@@ -57,6 +57,20 @@ def test_manifest_quirks_change_nothing(name, folder):
 def test_bad_manifests(name, cause, folder):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         read_manifest(folder / name)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_librispeech_folder_has_its_transcripts(end, tmp_path, sentences):
+    for name in ("a/7/1-7-0", "a/7/1-7-1", "b/7/1-7-0", "b/7/extra"):
+        write(tmp_path / f"{name}.flac", sentences[0][0], subtype="PCM_16")
+    for name, lines in {"a": ["1-7-0 THE CAT", "", "1-7-1 DON'T"], "b": ["1-7-0 A DOG"]}.items():
+        (tmp_path / name / "7/1-7.trans.txt").write_bytes(f"\ufeff{end.join(lines)}{end}".encode())
+    (tmp_path / "a/7/._1-7.trans.txt").write_bytes(b"\0\5\26\7\xff")
+
+    assert [one.text for one in read_recordings(tmp_path)] == ["THE CAT", "DON'T", "A DOG", None]
+    write_lines(tmp_path / "b/7/1-7.trans.txt", ["1-7-0 A DOG", "1-7-0 A CAT"])
+    with pytest.raises(InputError, match=r"1-7\.trans\.txt.*1-7-0.*repeated"):
+        read_recordings(tmp_path)
 
 
 def test_start_and_stop_count_samples(folder):

@@ -10,7 +10,7 @@ from typing import Any
 
 from speechbrain_asrperf.audio.io import Audio, Clip, find_audio
 from speechbrain_asrperf.errors import InputError, listing
-from speechbrain_asrperf.files import PathLike, read_json
+from speechbrain_asrperf.files import PathLike, read_json, read_text
 from speechbrain_asrperf.tables import parse_number, read_table
 
 LABELS = ("noise", "snr", "room", "denoiser")
@@ -41,10 +41,21 @@ def read_recordings(path: PathLike, data_root: PathLike | None = None) -> list[R
     if (path / TRANSCRIPTS).is_file():
         path = path / TRANSCRIPTS
     if path.is_dir():
-        return [Recording(name, Clip(file)) for name, file in find_audio(path).items()]
+        return _read_folder(path)
     if path.suffix.lower() in (".csv", ".tsv", ".json", ".txt") or not path.exists():
         return read_manifest(path, data_root)
     return [Recording(path.stem, Clip(path))]
+
+
+def _read_folder(folder: Path) -> list[Recording]:
+    """Transcripts are those of LibriSpeech's ``CHAPTER.trans.txt``, beside the audio."""
+    files, texts = find_audio(folder), {}
+    for parent in {file.parent for file in files.values()}:
+        for path in parent.glob("[!.]*.trans.txt"):
+            lines = [words for line in read_text(path).splitlines() if (words := line.split())]
+            refuse_repeats(path, [name for name, *_ in lines])
+            texts |= {(parent, name): " ".join(words) for name, *words in lines}
+    return [Recording(name, Clip(x), texts.get((x.parent, x.stem))) for name, x in files.items()]
 
 
 def pair_folders(
