@@ -125,6 +125,20 @@ def test_the_target_snr_is_the_lowest_that_holds():
     assert estimate(target=99.9, snr=10, **options).needed[0].snr is None
 
 
+@pytest.mark.parametrize("target", [40, 75, 95])
+def test_the_target_snrs_interval_is_where_the_accuracys_bounds_cross(target):
+    options = {"words": WORDS, "noise": "white", "method": "cepstral"}
+    sweep = estimate(snr=range(-10, 41), target=target, **options)
+
+    def first(figure):
+        held = (c.snr for c in sweep.conditions if c.in_range and getattr(c, figure) >= target)
+        return next(held, None)
+
+    (needed,) = sweep.needed
+    assert (needed.low, needed.snr, needed.high) == tuple(map(first, ("high", "accuracy", "low")))
+    assert needed.low is not None
+
+
 def test_an_easy_list_reaches_its_target():
     words = ["turn on the kitchen lights", "play some jazz music", "what is the weather tomorrow"]
     result = estimate(words=words, snr=None, noise="pink", target=90)

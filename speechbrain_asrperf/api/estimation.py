@@ -3,6 +3,7 @@
 import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Unpack
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
@@ -52,23 +53,27 @@ class ConditionEstimate(Condition):
     weakest: list[WeakEntry]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Needed(Condition):
+    """A noise, room and denoiser, at the lowest whole SNR at which the estimate holds a target.
+
+    `low` and `high` bound that SNR's 90% interval. Each of the three is None if it is over 40 dB.
+    """
+
+    low: float | None
+    high: float | None
+
+
 @dataclass(frozen=True)
 class Estimate(Result):
-    """The result of `estimate`.
-
-    Attributes
-    ----------
-    needed
-        With a `target`: each noise, room and denoiser at the lowest whole SNR that holds it. The
-        SNR is None if none up to 40 dB does.
-    """
+    """The result of `estimate`. `needed` is empty without a `target`."""
 
     recogniser: str
     calibration: str | None
     method: str
     conditions: list[ConditionEstimate]
     target: float | None
-    needed: list[Condition]
+    needed: list[Needed]
 
 
 @with_report
@@ -142,7 +147,7 @@ def estimate(
 
         conditions, needed = shared_out(estimated, scenes.trials, "Estimating"), []
         if target is not None and assess.estimator:
-            needed = _needed(scenes, lambda trial: _holds(assess(trial)[0], target))
+            needed = _needed(scenes, target, lambda trial: assess(trial)[0])
         source = fitted.name if fitted and assess.estimator else None
         return Estimate(name, source, assess.method, conditions, target, needed)
 
@@ -207,19 +212,27 @@ def _check_size(listener: Listener, trial: Trial, insist: bool) -> None:
         note(str(error))
 
 
-def _holds(result: ConditionEstimate, target: float) -> bool:
-    return bool(result.in_range and (result.accuracy or 0) >= target)
-
-
-def _needed(scenes: Scenes, holds: Callable[[Trial], bool]) -> list[Condition]:
+def _needed(
+    scenes: Scenes, target: float, assess: Callable[[Trial], ConditionEstimate]
+) -> list[Needed]:
     """Bisect the SNR for each noise, room and denoiser."""
     sweep, speech = scenes.sweep, scenes.speech
     if sweep is None or speech is None:
         raise InputError("--target varies the SNR, so it needs --noise, not pairs that exist")
     at_snr = [replace(sweep, snrs=[snr]).trials(speech) for snr in TARGET_SNRS]
 
-    def lowest(trials: tuple[Trial, ...]) -> Condition:
-        at = bisect.bisect_left(trials, True, key=holds)
-        return trials[at].condition if at < len(trials) else replace(trials[0].condition, snr=None)
+    def lowest(trials: tuple[Trial, ...]) -> Needed:
+        assessed = cache(lambda at: assess(trials[at]))
+
+        def crossing(figure: str) -> float | None:
+            def holds(at: int) -> bool:
+                return bool(assessed(at).in_range and getattr(assessed(at), figure) >= target)
+
+            at = bisect.bisect_left(range(len(trials)), True, key=holds)
+            return trials[at].condition.snr if at < len(trials) else None
+
+        # Over one range, the searches share their first steps, and their results keep their order.
+        low, snr, high = map(crossing, ("high", "accuracy", "low"))
+        return Needed(**vars(trials[0].condition) | {"snr": snr}, low=low, high=high)
 
     return shared_out(lowest, list(zip(*at_snr, strict=True)), "Finding the SNR")

@@ -74,9 +74,16 @@ def _estimate(result: Any) -> list[Block]:
     header = [*_CONDITION, "CD speech", "CD pauses", "accuracy %", "90% interval", "fails first"]
     blocks: list[Block] = [f"{_source(result)}   Method: {result.method}", Table(header, rows, 4)]
     if result.needed:
-        needed = [_labels(condition, "not reached") for condition in result.needed]
-        blocks += [f"Lowest SNR for {result.target:g}%:", Table(_CONDITION, needed, 4)]
+        needed = [[*_labels(one, "not reached"), _snrs(one.low, one.high)] for one in result.needed]
+        table = Table([*_CONDITION, "90% interval"], needed, 4)
+        blocks += [f"Lowest SNR for {result.target:g}%:", table]
     return blocks
+
+
+def _snrs(low: float | None, high: float | None) -> str:
+    if low is None:
+        return ""
+    return f"{low:g} to " + ("never" if high is None else f"{high:g}")
 
 
 def _simulate(result: Any) -> list[Block]:
