@@ -1,7 +1,7 @@
 """Judge each recogniser's calibration, and the baselines, on the test side's rows.
 
 Writes ``results/accuracy.csv``, ``intervals.csv``, ``folds.csv``, ``denoisers.csv``,
-``twenty-points.csv`` and the plot in ``docs/``.
+``deployed.csv``, ``twenty-points.csv`` and the plot in ``docs/``.
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from itertools import product
 import matplotlib.pyplot as plt
 import numpy as np
 
-from benchmarks import cases, corpus, grid, recognisers, tasks
+from benchmarks import cases, corpus, deployed, grid, recognisers, tasks
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.choosing import spread_out
@@ -43,13 +43,15 @@ OURS = {
     "posterior, no reference": ("posterior", False),
 }
 SHORT = ("short", "short, fresh")
-APART = ("fsdd", "unknown", *SHORT)
+DEPLOYED = "deployed"
+APART = ("fsdd", "unknown", DEPLOYED, *SHORT)
 GROUPS = ("article", "hard", "commands", "other", "all", *APART)
+BRIEF = ("all", DEPLOYED, *SHORT)
 ONE_TASK = (("whisper", "dictation-open"), ("an4", "an4-lm"), ("an4", "an4-open"))
 
 
 def in_group(row: Row, group: str) -> bool:
-    own = tasks.group_of(row.task)
+    own = DEPLOYED if deployed.among(row.condition.denoiser) else tasks.group_of(row.task)
     return own == group or (group == "all" and own not in APART)
 
 
@@ -154,21 +156,21 @@ def folds(one: Bench, method: str) -> dict:
     return {"method": method, **errors(np.array(estimated), rows)}
 
 
-def regrets(one: Bench) -> list[dict]:
+def regrets(one: Bench, among: list[str]) -> list[dict]:
     """Return the accuracy lost by each way of choosing a front end, where all were decoded."""
     scenes = defaultdict(dict)
     for at, row in enumerate(one.test):
         c = row.condition
         scenes[row.task, c.noise, c.snr, c.room][c.denoiser] = at
-    at = np.array(
-        [[s[f] for f in grid.FRONT_ENDS] for s in scenes.values() if len(s) == len(grid.FRONT_ENDS)]
-    )
+    at = np.array([[s[f] for f in among] for s in scenes.values() if s.keys() >= set(among)])
+    if not len(at):
+        return []
     real = truths(one.test)[at]
-    choices = {f"always {name}": n for n, name in enumerate(grid.FRONT_ENDS)}
+    choices = {f"always {name}": n for n, name in enumerate(among)}
     choices |= {name: np.nanargmax(values[at], 1) for name, values in one.estimated.items()}
     lost = {name: real.max(1) - real[range(len(at)), choice] for name, choice in choices.items()}
     return [
-        {"choice": name, "scenes": len(at), "regret": round(x.mean(), 1)}
+        {"recogniser": one.model, "choice": name, "scenes": len(at), "regret": round(x.mean(), 1)}
         for name, x in lost.items()
     ]
 
@@ -221,18 +223,19 @@ def main() -> None:
             {"recogniser": one.model, "method": method, "tasks": group, **figures}
             for one in benches
             for method, estimated in one.estimated.items()
-            for group in (GROUPS if one is default else ("all", *SHORT))
+            for group in (GROUPS if one is default else BRIEF)
             if (figures := errors(estimated, one.test, group))["points"]
         ],
         "intervals": [
             intervals(one, method, group)
             for one in benches
-            for group in ("all", *SHORT)
+            for group in BRIEF
             for method in OURS
             if method in one.estimated and any(in_group(row, group) for row in one.test)
         ],
         "folds": [folds(default, method) for method in default.estimated],
-        "denoisers": regrets(default),
+        "denoisers": regrets(default, grid.FRONT_ENDS),
+        "deployed": [r for one in benches for r in regrets(one, ["none", *deployed.NAMES["test"]])],
         "twenty-points": [
             r for m, task in ONE_TASK if m in measured for r in twenty_points(m, task)
         ],

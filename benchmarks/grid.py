@@ -1,17 +1,24 @@
 """The sample of conditions and tasks that is decoded."""
 
 import random
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 
-from benchmarks import corpus, recognisers, tasks
+from benchmarks import corpus, deployed, recognisers, tasks
 from speechbrain_asrperf.estimation.conditions import Condition, Speech, Trial, simulated_trials
-from speechbrain_asrperf.frontends.registry import BUILT_IN, load_denoiser
+from speechbrain_asrperf.frontends.registry import BUILT_IN
 
 FRONT_ENDS = list(BUILT_IN)
 # For each side: scenes heard through every front end, single conditions, dictation and digits.
 COUNTS = {"fit": (10, 80, 42, 18), "test": (10, 50, 28, 12)}
+# For each kind of task: the scenes of each side that are heard through deployed denoisers too.
+DEPLOYED_SCENES = {
+    recognisers.DEFAULT: {"lists": (36, 8), "dictation": (20, 6), "digits": (8, 2)},
+    "whisper": {"dictation": (26, 8)},
+    "wav2vec2": {"dictation": (12, 4), "lists": (4, 1)},
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Point:
             {c.noise: corpus.noise(c.noise, use) if c.noise else None},
             [c.snr],
             {c.room: corpus.room(c.room)},
-            {c.denoiser: load_denoiser(c.denoiser)},
+            {c.denoiser: deployed.denoiser(c.denoiser)},
             seed=0,
         )
         return trial
@@ -130,8 +137,37 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
     return groups
 
 
+def _deployed_points(own: list[Point], side: str) -> list[Point]:
+    """Take noisy scenes that have no denoiser. To fit, add one; to test, each in turn."""
+    scenes, names, chosen = defaultdict(lambda: defaultdict(list)), deployed.NAMES[side], []
+    for point in own:
+        c, group = point.condition, tasks.group_of(point.task)
+        usual = group in ("article", "hard", "commands") or point.task in tasks.NARROW
+        if point.side == side and c.noise and c.snr >= 0 and c.denoiser == "none" and usual:
+            kind = point.task.partition("-")[0] if tasks.is_connected(point.task) else "lists"
+            scenes[kind][c, "" if point.shares_speech else point.task].append(point)
+    for kind, counts in DEPLOYED_SCENES.get(own[0].model, {}).items():
+        count, found = counts[corpus.SIDES.index(side)], list(scenes[kind].values())
+        if side == "fit":
+            pairs = list(product(found, names))
+            pairs = random.Random(kind).sample(pairs, min(count, len(pairs)))
+        else:
+            pairs = product(sorted(found, key=lambda x: bool(x[0].condition.room))[:count], names)
+        for scene, name in pairs:
+            chosen += [replace(p, condition=replace(p.condition, denoiser=name)) for p in scene[:3]]
+    return chosen
+
+
 def points(model: str) -> list[Point]:
-    """Return a recogniser's points, shuffled. Pocketsphinx's narrow tasks come last."""
+    """Return a recogniser's points. Those of deployed denoisers come last, if they are supplied."""
+    own = _own_points(model)
+    return own + [
+        p for side in corpus.SIDES if deployed.MODULE for p in _deployed_points(own, side)
+    ]
+
+
+def _own_points(model: str) -> list[Point]:
+    """Return the points of the package's front ends, shuffled. Narrow tasks come last."""
     if model != recognisers.DEFAULT:
         groups = [group for side in corpus.SIDES for group in _network_points(model, side)]
         random.Random(0).shuffle(groups)
