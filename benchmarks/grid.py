@@ -15,9 +15,9 @@ FRONT_ENDS = list(BUILT_IN)
 COUNTS = {"fit": (10, 80, 42, 18), "test": (10, 50, 28, 12)}
 # For each kind of task: the scenes of each side that are heard through deployed denoisers too.
 DEPLOYED_SCENES = {
-    recognisers.DEFAULT: {"lists": (36, 8), "dictation": (20, 6), "digits": (8, 2)},
-    "whisper": {"dictation": (26, 8)},
-    "wav2vec2": {"dictation": (12, 4), "lists": (4, 1)},
+    recognisers.DEFAULT: {"lists": (29, 5), "dictation": (16, 4), "digits": (4, 1)},
+    "whisper": {"dictation": (25, 8)},
+    "wav2vec2": {"dictation": (10, 4)},
 }
 
 
