@@ -14,6 +14,7 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.hypotheses import match_hypotheses
@@ -151,7 +152,8 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
                 return listener.observe(trial, "rehearsal", {}).features
         method = "posterior" if listener.scores_frames else "cepstral"
         seen = listener.observe(trial, method, {}).features
-        return {k: v for k, v in seen.items() if scenes.referenced or k not in DISTANCES}
+        unfounded = () if scenes.referenced else (*DISTANCES, CONCEALMENT)
+        return {name: value for name, value in seen.items() if name not in unfounded}
 
     def features(trial: Trial) -> dict[str, float]:
         own = observe(trial)

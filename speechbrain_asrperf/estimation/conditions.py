@@ -116,12 +116,14 @@ class Trial:
     """A condition, with a way to make its audio one utterance at a time.
 
     `clean` gives the waveform of the recording at a position. Trials of one speech share it.
+    `source` is the same trial before its denoiser, if it has one.
     """
 
     condition: Condition
     recordings: Sequence[Recording]
     pairs: Callable[[], Iterator[Pair]]
     clean: Callable[[int], torch.Tensor]
+    source: Trial | None = None
 
     @property
     def trusted(self) -> bool:
@@ -194,7 +196,7 @@ def simulated_trials(
         raise InputError(f"that is over the limit of {MAX_CONDITIONS:,} conditions")
 
     def pairs(condition: Condition) -> Iterator[Pair]:
-        response = rooms[condition.room]
+        response, denoiser = rooms[condition.room], denoisers.get(condition.denoiser)
         for recording, clean, power in zip(
             speech.recordings, speech.waves, speech.powers, strict=True
         ):
@@ -206,13 +208,17 @@ def simulated_trials(
             if condition.room == TELEPHONE:
                 heard = telephone_band(heard)
             pair = Pair(recording.id, recording.text, clean, heard)
-            yield _denoised(pair, condition.denoiser, denoisers[condition.denoiser])
+            yield _denoised(pair, condition.denoiser, denoiser)
+
+    def trial(c: Condition) -> Trial:
+        source = None if c.denoiser == NONE else trial(replace(c, denoiser=NONE))
+        return Trial(c, speech.recordings, partial(pairs, c), speech.wave, source)
 
     conditions = dict.fromkeys(
         Condition(None if snr is None else noise, snr, room, denoiser)
         for noise, snr, room, denoiser in itertools.product(noises, snrs, rooms, denoisers)
     )
-    return [Trial(c, speech.recordings, partial(pairs, c), speech.wave) for c in conditions]
+    return [*map(trial, conditions)]
 
 
 def recorded_trials(
@@ -240,22 +246,24 @@ def recorded_trials(
             delays.append(pair.delay)
             yield _denoised(pair, name, denoisers.get(name))
         if abs(delay := 1000 * float(np.median(delays)) / SAMPLE_RATE) >= 1:
-            which = "degraded audio" if name in denoisers else f"output of {name}"
+            which = f"output of {name}" if name in processed else "degraded audio"
             note(f"The {which} has a delay of {delay:.0f} ms, which is not counted as distortion.")
 
     groups: dict[Condition, list[int]] = {}
     for at, recording in enumerate(recordings):
         groups.setdefault(Condition.from_labels(recording.labels, recording.id), []).append(at)
-    trials = []
-    for condition, positions in groups.items():
-        for name in (*denoisers, *processed):
-            members = [recordings[at] for at in positions]
-            if name in processed:
-                members = [replace(recordings[at], noisy=processed[name][at]) for at in positions]
-            chain = "+".join(step for step in (condition.denoiser, name) if step != NONE)
-            makers = partial(pairs, positions, members, name), partial(member, positions)
-            trials.append(Trial(replace(condition, denoiser=chain or NONE), members, *makers))
-    return trials
+
+    def trial(condition: Condition, name: str) -> Trial:
+        positions = groups[condition]
+        members = [recordings[at] for at in positions]
+        if name in processed:
+            members = [replace(recordings[at], noisy=processed[name][at]) for at in positions]
+        chain = "+".join(step for step in (condition.denoiser, name) if step != NONE)
+        makers = partial(pairs, positions, members, name), partial(member, positions)
+        source = None if name == NONE else trial(condition, NONE)
+        return Trial(replace(condition, denoiser=chain or NONE), members, *makers, source)
+
+    return [trial(condition, name) for condition in groups for name in (*denoisers, *processed)]
 
 
 def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:

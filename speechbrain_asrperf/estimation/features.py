@@ -27,6 +27,7 @@ from speechbrain_asrperf.confusability.sentences import (
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
+from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
 from speechbrain_asrperf.estimation.following import Reading, Script
@@ -200,7 +201,7 @@ class Listener:
         trial: Trial,
         method: str,
         settings: Mapping[str, Any],
-        wanted: Collection[str] = (*SEARCHES, *POSTERIOR_MEASURES, *COSTLY),
+        wanted: Collection[str] = (*SEARCHES, *POSTERIOR_MEASURES, *COSTLY, CONCEALMENT),
     ) -> Observation:
         """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
@@ -263,7 +264,10 @@ class Listener:
             deque(noted(trial.pairs()), maxlen=0)
         else:
             distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
-            features = pooled_distances(noted(trial.pairs()), distance, wanted)
+            concealment = Concealment(trial.source if CONCEALMENT in wanted else None)
+            features = pooled_distances(concealment.watch(noted(trial.pairs())), distance, wanted)
+            if CONCEALMENT in wanted:
+                features[CONCEALMENT] = concealment.measure(distance)
         features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
         joined = probe.joined(frames, own) if probe and own else None
         if probe and joined is not None:

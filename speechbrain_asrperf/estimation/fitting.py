@@ -65,6 +65,7 @@ _GARBLED = {
     "garbled-sphinx": ("logit(garbled_sphinx)", "sqrt(delta_nonspeech)", _MODULATION[0]),
     "garbled-wav2vec2": ("logit(garbled_wav2vec2)",),
     "garbled-whisper": ("logit(garbled_whisper)",),
+    "garbled-concealed": ("logit(garbled_whisper)", "sqrt(concealment)"),
     "garbled-modulation": ("logit(garbled_wav2vec2)", _MODULATION[0]),
 }
 OUR_FORMS = {

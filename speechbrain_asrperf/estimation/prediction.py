@@ -3,6 +3,7 @@
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import Calibration
+from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.kind import Kind
@@ -27,7 +28,7 @@ def choose_estimator(
     unrehearsable += [name for name in ALL_SEARCHES if name not in listener.searched]
     for estimator in calibration.choices(listener.kind, built_in, method):
         features = listener.task_features(estimator.inputs)
-        heard = (*DISTANCES, *POSTERIOR_MEASURES)
+        heard = (*DISTANCES, CONCEALMENT, *POSTERIOR_MEASURES)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]
         wanted += [x for x in unrehearsable if x in estimator.inputs]
         if not (missing := [name for name in wanted if name not in features]):

@@ -10,6 +10,7 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance, mean_distances
 from speechbrain_asrperf.errors import InputError, collecting_notes, listing, note
 from speechbrain_asrperf.estimation import setup
+from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.files import PathLike
@@ -120,4 +121,4 @@ def _prepared(options: Mapping[str, Any]) -> tuple[AccuracyEstimator, dict[str, 
         raise InputError(notes[-1])
     for text in notes:
         note(text)
-    return estimator, features, calibration.name
+    return estimator, features | {CONCEALMENT: 0.0}, calibration.name  # No input is given.
