@@ -36,7 +36,7 @@ def rows_for(truth: float, predictions: dict) -> list[dict]:
     ]
 
 
-def complete(table: str, model: str, cases: dict, rows_of: Callable) -> None:
+def complete(table: str, model: str, cases: dict, rows_of: Callable, printer=None) -> None:
     """Add the `cases` that a table lacks, and print the errors."""
     path = recognisers.results(model) / f"{table}.csv"
     rows = corpus.saved_rows(path)
@@ -44,7 +44,7 @@ def complete(table: str, model: str, cases: dict, rows_of: Callable) -> None:
         if name not in {row["case"] for row in rows}:
             rows += [{"case": name} | row for row in rows_of(case)]
             write_table(path, list(rows[0]), rows)
-    show(rows)
+    (printer or show)(rows)
 
 
 def _cells(estimated) -> dict:

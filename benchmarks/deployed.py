@@ -23,18 +23,16 @@ def among(name: str) -> bool:
 @cache
 def denoiser(name: str):
     """Return one of these, or one of the package's own."""
-    return (
-        remembering(importlib.import_module(MODULE).DENOISERS[name])
-        if among(name)
-        else load_denoiser(name)
-    )
+    if not among(name):
+        return load_denoiser(name)
+    return remembering(importlib.import_module(MODULE).DENOISERS[name])
 
 
 def remembering(process):
     """Process each waveform once, though several tasks or methods hear it."""
+    return lambda wave: _run(process, wave.numpy().tobytes())
 
-    @lru_cache(maxsize=200)
-    def run(data: bytes) -> torch.Tensor:
-        return process(torch.frombuffer(bytearray(data), dtype=torch.float32))
 
-    return lambda wave: run(wave.numpy().tobytes())
+@lru_cache(maxsize=200)
+def _run(process, data: bytes) -> torch.Tensor:
+    return process(torch.frombuffer(bytearray(data), dtype=torch.float32))

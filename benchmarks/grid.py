@@ -14,7 +14,7 @@ FRONT_ENDS = list(BUILT_IN)
 # For each side: scenes heard through every front end, single conditions, dictation and digits.
 COUNTS = {"fit": (10, 80, 42, 18), "test": (10, 50, 28, 12)}
 # For each kind of task: the scenes of each side that are heard through deployed denoisers too.
-# Only Whisper's calibration erred behind them on the fitting side, so only it is fitted on them.
+# On the fitting side they misled only Whisper's default method, so only Whisper is fitted on them.
 DEPLOYED_SCENES = {
     recognisers.DEFAULT: {"lists": (0, 5), "dictation": (0, 4), "digits": (0, 1)},
     "whisper": {"dictation": (25, 8)},

@@ -7,12 +7,11 @@ Noisy dictation passes through FFmpeg's denoisers, codecs and effects.
 
 import subprocess
 import sys
-from functools import lru_cache
 from itertools import cycle
 
 import torch
 
-from benchmarks import corpus, recognisers, tasks
+from benchmarks import corpus, deployed, recognisers, tasks
 from benchmarks.cases import SIDE, judge
 from speechbrain_asrperf.audio.io import read_audio
 
@@ -45,19 +44,17 @@ def ffmpeg(data: bytes, given: str, wanted: str) -> bytes:
     return subprocess.run(line, input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
-@lru_cache(maxsize=200)  # The speech of one case, which several methods hear.
-def run(options: str, data: bytes) -> bytes:
-    if options.startswith("-af"):
-        return ffmpeg(data, RAW, f"{options} {RAW}")
-    return ffmpeg(ffmpeg(data, RAW, options), "", RAW)
-
-
 def processed(wave: torch.Tensor, options: str) -> torch.Tensor:
-    return torch.frombuffer(bytearray(run(options, wave.numpy().tobytes())), dtype=torch.float32)
+    data = wave.numpy().tobytes()
+    if options.startswith("-af"):
+        data = ffmpeg(data, RAW, f"{options} {RAW}")
+    else:
+        data = ffmpeg(ffmpeg(data, RAW, options), "", RAW)
+    return torch.frombuffer(bytearray(data), dtype=torch.float32)
 
 
 def program(options: str):
-    return lambda wave: processed(LEVEL * wave / wave.std(), options)
+    return deployed.remembering(lambda wave: processed(LEVEL * wave / wave.std(), options))
 
 
 def main(model: str = recognisers.DEFAULT) -> None:
