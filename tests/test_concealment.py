@@ -11,7 +11,7 @@ from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.rows import read_rows
 from speechbrain_asrperf.estimation.scenes import read_scenes
-from tests.conftest import write_lines
+from tests.conftest import STORED, write_lines
 
 TINY = "openai/whisper-tiny"
 WINDOW = torch.hann_window(512)
@@ -61,6 +61,7 @@ def test_a_perfect_or_linear_denoiser_conceals_nothing(denoiser, pairs):
     assert concealment(through(denoiser, pairs)) == pytest.approx([0, 0], abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:The output of mine has a delay")
 @pytest.mark.parametrize("delay", [800, -800])
 def test_gain_and_delay_change_nothing(delay, pairs):
     def shifted(clean, noisy):
@@ -127,3 +128,10 @@ def test_rows_of_an_outside_recogniser_hold_it(pairs, sentences, tmp_path):
 
     found = [row.features[CONCEALMENT] for row in read_rows(tmp_path / "rows.csv")]
     assert np.allclose(found, concealment(options), rtol=1e-3)
+
+
+def test_a_stored_calibration_keeps_its_meaning():
+    """The file and the figures are as a release gave them. They must never be made again."""
+    options = {"noise": "pink", "snr": [10, 0], "denoiser": ["none", "wiener"]}
+    result = estimate(calibration=STORED / "calibration-5-concealed.json", **options)
+    assert [x.accuracy for x in result.conditions] == pytest.approx([78.45, 71.47, 16.03, 10.95], abs=0.1)
