@@ -134,4 +134,6 @@ def test_a_stored_calibration_keeps_its_meaning():
     """The file and the figures are as a release gave them. They must never be made again."""
     options = {"noise": "pink", "snr": [10, 0], "denoiser": ["none", "wiener"]}
     result = estimate(calibration=STORED / "calibration-5-concealed.json", **options)
-    assert [x.accuracy for x in result.conditions] == pytest.approx([78.45, 71.47, 16.03, 10.95], abs=0.1)
+    assert [x.accuracy for x in result.conditions] == pytest.approx(
+        [78.45, 71.47, 16.03, 10.95], abs=0.1
+    )

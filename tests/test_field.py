@@ -143,3 +143,13 @@ def test_a_long_recording_is_heard_in_pieces(sentences):
     once, thrice = (estimate(noisy=talk.repeat(n), **options).conditions for n in (1, 3))
 
     assert [c.accuracy for c in thrice] == pytest.approx([c.accuracy for c in once], abs=3)
+
+
+def test_an_outside_denoiser_gets_no_confident_number_from_sphinxs_posteriors():
+    denoisers = {"none": "none", "wiener": "wiener", "mine": lambda wave: wave}
+
+    result = estimate(noisy=on_site(15), words=WORDS, denoiser=denoisers)
+
+    assert [c.in_range for c in result.conditions] == [True, True, False]
+    assert (result.conditions[2].low, result.conditions[2].high) == (0, 100)
+    assert "denoisers" in result.warnings[-1]

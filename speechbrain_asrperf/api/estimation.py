@@ -9,7 +9,7 @@ from typing import Unpack
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
+from speechbrain_asrperf.estimation.calibration import METHODS, Prediction, method_of, predict
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
@@ -195,6 +195,8 @@ class _Assessor:
         if blindness and not self.scenes.built_in:
             features |= self.listener.hardness(trial, self.estimator.notes)
         p = predict(self.estimator, features, doubt, blindness)
+        if self.method == "posterior" and self.listener.fooled_by(trial.condition):
+            p = Prediction(p.accuracy, 0.0, 100.0, [*p.outside, "denoisers"])
         if seen.mistakes:
             failing = 1 - p.accuracy / self.listener.ceiling
             result = replace(result, weakest=seen.mistakes.weakest(failing))
@@ -233,6 +235,6 @@ def _needed(
 
         # Over one range, the searches share their first steps, and their results keep their order.
         low, snr, high = map(crossing, ("high", "accuracy", "low"))
-        return Needed(**vars(trials[0].condition) | {"snr": snr}, low=low, high=high)
+        return Needed(**vars(replace(trials[0].condition, snr=snr)), low=low, high=high)
 
     return shared_out(lowest, list(zip(*at_snr, strict=True)), "Finding the SNR")

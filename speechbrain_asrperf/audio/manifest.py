@@ -49,7 +49,8 @@ def read_recordings(path: PathLike, data_root: PathLike | None = None) -> list[R
 
 def _read_folder(folder: Path) -> list[Recording]:
     """Transcripts are those of LibriSpeech's ``CHAPTER.trans.txt``, beside the audio."""
-    files, texts = find_audio(folder), {}
+    files = find_audio(folder)
+    texts: dict[tuple[Path, str], str] = {}
     for parent in {file.parent for file in files.values()}:
         for path in parent.glob("[!.]*.trans.txt"):
             lines = [words for line in read_text(path).splitlines() if (words := line.split())]

@@ -29,7 +29,7 @@ from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
-from speechbrain_asrperf.estimation.conditions import Pair, Trial
+from speechbrain_asrperf.estimation.conditions import Condition, Pair, Trial
 from speechbrain_asrperf.estimation.following import Reading, Script
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
@@ -53,6 +53,7 @@ from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTEN
 from speechbrain_asrperf.estimation.strain import STRAIN, blindness, strain_features
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_COST, unknown_cost
 from speechbrain_asrperf.estimation.weakest import Mistakes
+from speechbrain_asrperf.frontends.registry import BUILT_IN
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
 from speechbrain_asrperf.language.task import Task
@@ -287,6 +288,11 @@ class Listener:
     def blindness(self, method: str) -> float:
         closed = bool(self.recogniser and self.recogniser.closed_vocabulary)
         return blindness(method, self.kind, closed, self.transcribes)
+
+    def fooled_by(self, condition: Condition) -> bool:
+        """Whether the posteriors may mislead, as a Sphinx model's do behind a neural denoiser."""
+        outside = set(condition.denoiser.split("+")) - BUILT_IN.keys()
+        return bool(outside and self.recogniser and self.recogniser.searches)
 
     def strain(self, trial: Trial) -> dict[str, float]:
         """Measure a trial's clean speech if that is English, once for all its conditions."""
