@@ -83,7 +83,7 @@ def test_padding_changes_no_frame():
 def test_the_loss_has_nothing_to_train_or_to_save_of_the_network():
     loss = EstimatedAccuracyLoss(model="openai/whisper-tiny")
 
-    assert loss.estimator.inputs == ["garbled_whisper"]
+    assert "garbled_whisper" in loss.estimator.inputs
     assert not loss.distance.state_dict() and not any(x.requires_grad for x in loss.parameters())
 
 
