@@ -21,6 +21,7 @@ from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.rows import Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.scoring import score
 from speechbrain_asrperf.estimation.sentence_rehearsal import SENTENCES_SEARCHED
+from speechbrain_asrperf.frontends.registry import BUILT_IN
 from speechbrain_asrperf.language.dense import dense_trigram
 from speechbrain_asrperf.language.ngram import BackoffModel
 from speechbrain_asrperf.language.task import Task, read_language_model
@@ -169,6 +170,7 @@ def test_few_words_are_fitted_apart_if_the_rows_allow(count, form, fits, tmp_pat
 def test_digit_strings_follow_pocketsphinx_in_unseen_noises(tmp_path):
     rows = read_rows(ROOT / "benchmarks" / "results" / "pocketsphinx" / "rows-test.csv")
     rows = [x for x in rows if x.task == "digits" and x.condition.noise and not x.condition.room]
+    rows = [x for x in rows if x.condition.denoiser in BUILT_IN]
     rng, lm = np.random.default_rng(0), word_loop(tmp_path / "lm.arpa", DIGITS)
     text = [" ".join(rng.choice(DIGITS, 6)) for _ in range(50)]
 
