@@ -14,7 +14,7 @@ FRONT_ENDS = list(BUILT_IN)
 # For each side: scenes heard through every front end, single conditions, dictation and digits.
 COUNTS = {"fit": (10, 80, 42, 18), "test": (10, 50, 28, 12)}
 # For each kind of task: the scenes of each side that are heard through deployed denoisers too.
-# On the fitting side they misled only Whisper's default method, so only Whisper is fitted on them.
+# Only Whisper's calibration is fitted on them. The others hold, wherever there is clean speech.
 DEPLOYED_SCENES = {
     recognisers.DEFAULT: {"lists": (0, 5), "dictation": (0, 4), "digits": (0, 1)},
     "whisper": {"dictation": (25, 8)},

@@ -54,8 +54,9 @@ class Concealment:
 def _beginning(pair: Pair, samples: int) -> Pair:
     """Return so many samples at most, from the first that sounds, with both signals in step."""
     start = int((pair.clean != 0).byte().argmax()) if len(pair.clean) > samples else 0
-    clean = pair.clean[start : start + samples].clone()
-    heard = pad(pair.without_lag, (max(-pair.delay, 0), 0))[start : start + samples]
+    stop = start + samples
+    clean = pair.clean[start:stop].clone()
+    heard = pad(pair.without_lag[:stop], (max(-pair.delay, 0), 0))[start:stop]
     return Pair(pair.id, None, clean, pad(heard, (0, len(clean) - len(heard))))
 
 

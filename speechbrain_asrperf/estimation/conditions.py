@@ -210,15 +210,15 @@ def simulated_trials(
             pair = Pair(recording.id, recording.text, clean, heard)
             yield _denoised(pair, condition.denoiser, denoiser)
 
-    def trial(c: Condition) -> Trial:
-        source = None if c.denoiser == NONE else trial(replace(c, denoiser=NONE))
-        return Trial(c, speech.recordings, partial(pairs, c), speech.wave, source)
+    def trial(place: Condition, name: str) -> Trial:
+        condition = replace(place, denoiser=name)
+        return Trial(condition, speech.recordings, partial(pairs, condition), speech.wave)
 
     conditions = dict.fromkeys(
         Condition(None if snr is None else noise, snr, room, denoiser)
         for noise, snr, room, denoiser in itertools.product(noises, snrs, rooms, denoisers)
     )
-    return [*map(trial, conditions)]
+    return [_with_source(partial(trial, c), c.denoiser) for c in conditions]
 
 
 def recorded_trials(
@@ -260,10 +260,14 @@ def recorded_trials(
             members = [replace(recordings[at], noisy=processed[name][at]) for at in positions]
         chain = "+".join(step for step in (condition.denoiser, name) if step != NONE)
         makers = partial(pairs, positions, members, name), partial(member, positions)
-        source = None if name == NONE else trial(condition, NONE)
-        return Trial(replace(condition, denoiser=chain or NONE), members, *makers, source)
+        return Trial(replace(condition, denoiser=chain or NONE), members, *makers)
 
-    return [trial(condition, name) for condition in groups for name in (*denoisers, *processed)]
+    names = *denoisers, *processed
+    return [_with_source(partial(trial, c), name) for c in groups for name in names]
+
+
+def _with_source(behind: Callable[[str], Trial], denoiser: str) -> Trial:
+    return replace(behind(denoiser), source=None if denoiser == NONE else behind(NONE))
 
 
 def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
