@@ -9,7 +9,7 @@ from typing import Unpack
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import METHODS, Prediction, method_of, predict
+from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
@@ -194,9 +194,8 @@ class _Assessor:
         blindness = self.listener.blindness(self.method)
         if blindness and not self.scenes.built_in:
             features |= self.listener.hardness(trial, self.estimator.notes)
-        p = predict(self.estimator, features, doubt, blindness)
-        if self.method == "posterior" and self.listener.fooled_by(trial.condition):
-            p = Prediction(p.accuracy, 0.0, 100.0, [*p.outside, "denoisers"])
+        fooled = self.method == "posterior" and self.listener.fooled_by(trial.condition)
+        p = predict(self.estimator, features, doubt, blindness, unseen=["denoisers"] * fooled)
         if seen.mistakes:
             failing = 1 - p.accuracy / self.listener.ceiling
             result = replace(result, weakest=seen.mistakes.weakest(failing))

@@ -69,14 +69,16 @@ def predict(
     features: Mapping[str, float],
     doubt: float = 0.0,
     blindness: float = 0.0,
+    unseen: Sequence[str] = (),
 ) -> Prediction:
     """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100.
 
     `doubt` is that of the `Probe` behind the features, and `blindness` that of the `Listener`.
-    Without that, no allowance is made for how hard the clean speech is.
+    Without that, no allowance is made for how hard the clean speech is. `unseen` names what is out
+    of range without showing in the features.
     """
     ceiling, outside = features.get(CEILING, 100.0), out_of_range(estimator, features)
-    outside += ["transcripts"] * math.isinf(doubt)
+    outside += ["transcripts"] * math.isinf(doubt) + list(unseen)
     accuracy = min(estimator.predict(features).item(), ceiling)
     fewer = excess(estimator.notes, features)
     if LIST_SEARCHES.keys() & estimator.inputs:
