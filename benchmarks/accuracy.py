@@ -41,6 +41,7 @@ OURS = {
     "rehearsal, own speech": ("rehearsal", False),
     "rehearsal, built-in probe": ("rehearsal", True),
     "posterior, no reference": ("posterior", False),
+    "apparent, no reference": ("apparent", False),
 }
 SHORT = ("short", "short, fresh")
 DEPLOYED = "deployed"

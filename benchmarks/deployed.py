@@ -12,7 +12,7 @@ import torch
 
 from speechbrain_asrperf.frontends.registry import load_denoiser
 
-NAMES = {"fit": ("rnnoise", "dtln"), "test": ("webrtc", "gtcrn", "ul-unas")}
+NAMES = {"fit": ("rnnoise", "dtln", "deepfilternet"), "test": ("webrtc", "gtcrn", "ul-unas")}
 MODULE = os.environ.get("ASRPERF_DENOISERS")
 
 

@@ -16,10 +16,11 @@ import pesq
 import pystoi
 import torch
 
-from benchmarks import corpus, grid, recognisers, tasks, truth
+from benchmarks import corpus, deployed, grid, recognisers, tasks, truth
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import detect_speech, frame_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
+from speechbrain_asrperf.distortion.apparent import APPARENT
 from speechbrain_asrperf.distortion.cepstral import COSTLY
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition
@@ -64,7 +65,7 @@ def heard(model: str, source: Source, condition: Condition):
     if idle(model).follows_text:
         return idle(model).observe(trial(source, condition), "rehearsal", {}), None
     probe = aligned(model, source)
-    wanted = COSTLY + (POSTERIOR_MEASURES if probe else ())
+    wanted = COSTLY + APPARENT + (POSTERIOR_MEASURES if probe else ())
     return idle(model).hear(trial(source, condition), probe, {}, wanted)
 
 
@@ -105,6 +106,11 @@ def features_of(point: grid.Point) -> dict[str, float]:
     if CONCENTRATION in features:  # The lists are pooled.
         features[CONCENTRATION] /= len(at_task)
     own = point.side, tasks.family_of(point.task)
+    if (model, point.side) == (recognisers.DEFAULT, "fit") and deployed.among(condition.denoiser):
+        # Only the apparent method needs these rows. To the others, such denoisers stay unseen.
+        seen, _ = idle(model).hear(trial(own, condition), aligned(model, own), None, APPARENT)
+        features |= {name: seen.features[name] for name in ("narrowband", *APPARENT)}
+        return {name: round(x, 4) for name, x in features.items()}
     features |= strain(own) | at_task[0].misfit(trial(own, Condition()))
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):

@@ -13,12 +13,15 @@ from speechbrain_asrperf.frontends.registry import BUILT_IN
 FRONT_ENDS = list(BUILT_IN)
 # For each side: scenes heard through every front end, single conditions, dictation and digits.
 COUNTS = {"fit": (10, 80, 42, 18), "test": (10, 50, 28, 12)}
-# For each kind of task: the scenes of each side that are heard through deployed denoisers too.
-# Only Whisper's calibration is fitted on them. The others hold, wherever there is clean speech.
+# For some deployed denoisers and each kind of task: how many scenes are heard through them too.
 DEPLOYED_SCENES = {
-    recognisers.DEFAULT: {"lists": (0, 5), "dictation": (0, 4), "digits": (0, 1)},
-    "whisper": {"dictation": (25, 8)},
-    "wav2vec2": {"dictation": (0, 3)},
+    recognisers.DEFAULT: {
+        ("rnnoise", "dtln"): {"lists": 29, "dictation": 14},
+        ("deepfilternet",): {"lists": 18, "dictation": 8},
+        deployed.NAMES["test"]: {"lists": 5, "dictation": 4, "digits": 1},
+    },
+    "whisper": {("rnnoise", "dtln"): {"dictation": 25}, deployed.NAMES["test"]: {"dictation": 8}},
+    "wav2vec2": {deployed.NAMES["test"]: {"dictation": 3}},
 }
 
 
@@ -140,15 +143,20 @@ def _network_points(model: str, side: str) -> list[list[Point]]:
 
 def _deployed_points(own: list[Point], side: str) -> list[Point]:
     """Take noisy scenes that have no denoiser. To fit, add one; to test, each in turn."""
-    scenes, names, chosen = defaultdict(lambda: defaultdict(list)), deployed.NAMES[side], []
+    scenes, chosen = defaultdict(lambda: defaultdict(list)), []
     for point in own:
         c, group = point.condition, tasks.group_of(point.task)
         usual = group in ("article", "hard", "commands") or point.task in tasks.NARROW
         if point.side == side and c.noise and c.snr >= 0 and c.denoiser == "none" and usual:
             kind = point.task.partition("-")[0] if tasks.is_connected(point.task) else "lists"
             scenes[kind][c, "" if point.shares_speech else point.task].append(point)
-    for kind, counts in DEPLOYED_SCENES.get(own[0].model, {}).items():
-        count, found = counts[corpus.SIDES.index(side)], list(scenes[kind].values())
+    asked = [
+        (names, list(scenes[kind].values()), kind, count)
+        for names, counts in DEPLOYED_SCENES.get(own[0].model, {}).items()
+        for kind, count in counts.items()
+        if names[0] in deployed.NAMES[side]
+    ]
+    for names, found, kind, count in asked:
         if side == "fit":
             pairs = list(product(found, names))
             pairs = random.Random(kind).sample(pairs, min(count, len(pairs)))

@@ -14,7 +14,11 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.mixing import add_noise
 from speechbrain_asrperf.audio.site import measure_snr, noise_in
 from speechbrain_asrperf.estimation import posteriors
-from speechbrain_asrperf.estimation.posteriors import posterior_means, posterior_sums
+from speechbrain_asrperf.estimation.posteriors import (
+    POSTERIOR_MEASURES,
+    posterior_sums,
+    weighted_means,
+)
 from speechbrain_asrperf.estimation.rows import read_rows
 from tests.conftest import INPUTS, noisy, write, write_speech
 
@@ -103,7 +107,7 @@ def test_posterior_measures_of_a_known_case():
     speech = torch.tensor([[0.9, 0.1, 0], [0.1, 0.9, 0]]).repeat(50, 1)
     scores = torch.cat([speech, torch.tensor([[0, 0, 1.0]]).repeat(100, 1)]).log()
 
-    means = posterior_means(posterior_sums(scores, topology, seconds=4.0))
+    means = weighted_means(POSTERIOR_MEASURES, posterior_sums(scores, topology, seconds=4.0))
 
     assert means["entropy"] == pytest.approx(-0.9 * math.log(0.9) - 0.1 * math.log(0.1), rel=1e-4)
     assert means["jitter"] == pytest.approx(1.6 * math.log(9), rel=1e-4)

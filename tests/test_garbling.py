@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from speechbrain_asrperf import CepstralDistance, EstimatedAccuracyLoss, Mfcc, estimate
 from speechbrain_asrperf.audio.io import resample
-from speechbrain_asrperf.distortion import garbling
+from speechbrain_asrperf.distortion import garbling, network
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, mean_distances
 from speechbrain_asrperf.estimation.rows import read_rows
 from tests.conftest import ROOT, SHARED, STORED, needs_shared_data, noisy
@@ -73,10 +73,10 @@ def test_padding_changes_no_frame():
     ]
     valid = pad_sequence([torch.ones(len(x), dtype=torch.bool) for x in pictures], True)
 
-    together = garbling.log_odds(pad_sequence(pictures, True, 9.0).movedim(1, 3), valid)
+    together = network.run(pad_sequence(pictures, True, 9.0).movedim(1, 3), valid, garbling.WEIGHTS)
 
     for x, odds in zip(pictures, together, strict=True):
-        alone = garbling.log_odds(x.movedim(0, 2)[None], valid[-1:, : len(x)])[0]
+        alone = network.run(x.movedim(0, 2)[None], valid[-1:, : len(x)], garbling.WEIGHTS)[0]
         torch.testing.assert_close(odds[:, : len(x)], alone, rtol=1e-4, atol=1e-4)
 
 

@@ -19,13 +19,13 @@ _HERTZ = np.fft.rfftfreq(_FRAME, 1 / SAMPLE_RATE)
 _WINDOW = torch.hann_window(_FRAME)
 
 
-def _spectra(wave: np.ndarray) -> np.ndarray:
+def spectra_of(wave: np.ndarray) -> np.ndarray:
     """Return ``(bins, frames)``."""
     samples = torch.from_numpy(wave).float()
     return torch.stft(samples, _FRAME, _HOP, window=_WINDOW, return_complex=True).numpy()
 
 
-def _wave(spectra: np.ndarray, samples: int) -> np.ndarray:
+def wave_of(spectra: np.ndarray, samples: int) -> np.ndarray:
     values = torch.from_numpy(spectra.astype(np.complex64))
     return torch.istft(values, _FRAME, _HOP, window=_WINDOW, length=samples).numpy()
 
@@ -122,9 +122,9 @@ class Damage:
         time = np.arange(int(seconds * SAMPLE_RATE)) / SAMPLE_RATE
         tail = self._random.normal(size=len(time)) * (time > self._between(0.001, 0.03))
         tail[self._random.integers(30, 1200, 6)] *= self._between(1, 15)
-        spectra, damping = _spectra(tail), self._random.uniform(0, 2.5)
+        spectra, damping = spectra_of(tail), self._random.uniform(0, 2.5)
         ages = np.arange(spectra.shape[1]) * _HOP / SAMPLE_RATE / seconds
-        tail = _wave(spectra * 1e-3 ** np.outer(1 + damping * _HERTZ / 8000, ages), len(time))
+        tail = wave_of(spectra * 1e-3 ** np.outer(1 + damping * _HERTZ / 8000, ages), len(time))
         response = self.coloured(tail, 2)
         response *= 10 ** (self._random.uniform(-12, 12) / 20) / np.linalg.norm(response)
         response[0] = max(1.0, 1.01 * np.abs(response).max())
@@ -136,7 +136,7 @@ class Damage:
 
     def _denoised(self, speech: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Mask by a power of a smoothed SNR: a blind one, or the true one with errors."""
-        wanted, unwanted = _spectra(speech), _spectra(noise)
+        wanted, unwanted = spectra_of(speech), spectra_of(noise)
         mixed, noise_power = wanted + unwanted, np.abs(unwanted) ** 2 + 1e-14
         if self._chance(0.7):
             level = np.quantile(noise_power, self._random.uniform(0.4, 0.85), 1, keepdims=True)
@@ -151,7 +151,7 @@ class Damage:
             snr = scipy.ndimage.gaussian_filter(np.abs(wanted) ** 2 / noise_power, (blur[0] / 2, 1))
             snr *= np.exp(self._random.uniform(0.5, 4) * slips)
         gain = (snr / (snr + self._between(0.5, 5))) ** self._between(0.4, 1.5)
-        return _wave(mixed * gain.clip(min=self._between(0.005, 0.3)), len(speech))
+        return wave_of(mixed * gain.clip(min=self._between(0.005, 0.3)), len(speech))
 
     def __call__(self, clean: np.ndarray) -> np.ndarray:
         """Return `clean` in a new condition."""

@@ -6,7 +6,7 @@ A word is lost with the probability of the mean log odds over its frames. Each t
 words hard in any condition, so each word has an offset and a ceiling, which are thrown away.
 """
 
-import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,12 @@ import torch
 from torch.nn.functional import binary_cross_entropy, pad
 from torch.nn.utils.rnn import pad_sequence
 
+from benchmarks.garbling import descent
 from benchmarks.garbling.lessons import SEEDS, lessons, utterances
-from speechbrain_asrperf.distortion import garbling
+from speechbrain_asrperf.distortion import garbling, network
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 
-EPOCHS, BATCH, RATE = 10, 16, 4e-3
+EPOCHS = 10
 HELD_OUT = 0.05
 _HOPELESS = 30  # One utterance in so many is also paired with silence, or with other speech.
 
@@ -55,7 +56,7 @@ def losses(batch: list[Example], weights: dict, words: torch.Tensor) -> torch.Te
     """Return the cross-entropy of the words, and a penalty on their own constants."""
     x, teacher, spans, word, lost = zip(*batch, strict=True)
     valid = pad_sequence([torch.ones(len(one), dtype=torch.bool) for one in x], True)
-    odds = garbling.log_odds(pad_sequence(x, True).movedim(1, 3).float(), valid, weights)
+    odds = network.run(pad_sequence(x, True).movedim(1, 3).float(), valid, weights)
     row = torch.repeat_interleave(torch.tensor([*map(len, word)]))
     teacher, spans, word, lost = map(torch.cat, (teacher, spans, word, lost))
     before, after = pad(odds.cumsum(2), (1, 0))[row, teacher, spans.T]
@@ -65,37 +66,15 @@ def losses(batch: list[Example], weights: dict, words: torch.Tensor) -> torch.Te
     return torch.stack([error, 0.01 * own.square().mean()])
 
 
-def batches(items: list[Example]) -> list[list[Example]]:
-    """Return batches of like lengths, in a random order."""
-    lengths = torch.tensor([len(x.pictures) for x in items]) * (1 + torch.rand(len(items)) / 10)
-    cut = lengths.argsort().split(BATCH)
-    return [[items[at] for at in cut[number]] for number in torch.randperm(len(cut))]
-
-
 def main() -> None:
     torch.manual_seed(0)
     taught = [examples(number, lessons(name)) for number, name in enumerate(SEEDS)]
     held = [[some.pop() for _ in range(int(HELD_OUT * len(some)))] for some in taught]
-    training, weights = [x for some in taught for x in some], {}
-    for name, shape in garbling.SHAPES.items():
-        weights[name] = (torch.randn(shape) / math.prod(shape[1:]) ** 0.5).requires_grad_()
-        weights[f"{name}_bias"] = torch.zeros(shape[0], requires_grad=True)
+    training = [x for some in taught for x in some]
     count = sum(len(spans) for _, spans in utterances())
     words = torch.zeros(len(taught), count, 2, requires_grad=True)
-    groups = [{"params": weights.values(), "weight_decay": 0.05}, {"params": words}]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0)
-    steps = EPOCHS * len(batches(training))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [RATE, 0.02], steps, pct_start=0.15)
-    for epoch in range(EPOCHS):
-        for batch in batches(training):
-            optimiser.zero_grad()
-            losses(batch, weights, words).sum().backward()
-            torch.nn.utils.clip_grad_norm_(weights.values(), 1)
-            optimiser.step()
-            schedule.step()
-        with torch.no_grad():
-            print(epoch, *(f"{losses(some, weights, words)[0]:.4f}" for some in held), flush=True)
-    np.savez(garbling.WEIGHTS, **{name: x.detach().numpy() for name, x in weights.items()})
+    loss = partial(losses, words=words)
+    descent.train(garbling.SHAPES, loss, training, held, EPOCHS, garbling.WEIGHTS, [words])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Unpack
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
+from speechbrain_asrperf.estimation.calibration import FIELD_METHODS, METHODS, method_of, predict
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
@@ -94,8 +94,9 @@ def estimate(
     ----------
     method
         ``rehearsal`` or ``cepstral``. By default, the more accurate one that the inputs allow.
-        Field recordings take ``posterior``. Whisper is rehearsed only if that is asked for, and so
-        is speech without transcripts, a sample of which is then decoded once.
+        Field recordings take ``apparent``, or with a CTC or hybrid network ``posterior``.
+        Whisper is rehearsed only if that is asked for, and so is speech without transcripts, a
+        sample of which is then decoded once.
     calibration
         A file from `calibrate`. By default, the built-in one for the recogniser.
     target
@@ -118,13 +119,17 @@ def estimate(
     if not (scenes.built_in or chosen.keys() & {"words", "lm", "text"}):
         chosen["text"] = setup.text_from(scenes.transcripts, listener)
     listener = setup.at_task(listener, chosen)
-    if not scenes.referenced and method not in (None, "posterior"):
+    if not scenes.referenced and method not in (None, *FIELD_METHODS):
         raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
-    method = method if scenes.referenced else "posterior"
-    frameless = (None, "cepstral", "rehearsal") if listener.follows_text else (None, "cepstral")
-    if method not in frameless and not listener.scores_frames:
-        remedy = "Use cepstral" if scenes.referenced else "Pass --clean, or use --snr-from"
-        raise InputError(f"the method {method} needs a --model that scores frames. {remedy}.")
+    if method is None and not scenes.referenced:
+        ways = listener.field_methods
+        method = next(
+            (x for x in ways if fitted and fitted.choices(listener.kind, False, x)), ways[0]
+        )
+    framed = ["posterior"] + ["rehearsal"] * (not listener.follows_text)
+    if method in framed and not listener.scores_frames:
+        remedy = "cepstral" if scenes.referenced else "apparent"
+        raise InputError(f"the method {method} needs a --model that scores frames. Use {remedy}.")
 
     listener.transcribes = method == "rehearsal" and not scenes.transcripts
 
@@ -172,18 +177,18 @@ class _Assessor:
     def method(self) -> str:
         if self.estimator:
             return method_of(self.estimator)
-        return "cepstral" if self.scenes.referenced else "posterior"
+        return "cepstral" if self.scenes.referenced else self.listener.field_methods[0]
 
     def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
         """Return a condition's estimate, and the features that are out of range."""
-        if fit := self.estimator:
-            seen = self.listener.observe(trial, self.method, fit.settings, fit.inputs)
-        else:
-            seen = self.listener.observe(trial, "cepstral", {}, wanted=())
+        fit = self.estimator
+        settings, inputs = (fit.settings, fit.inputs) if fit else ({}, [])
+        measured = settings if self.scenes.referenced else None
+        seen = self.listener.observe(trial, self.method, measured, inputs)
         result = ConditionEstimate(
             **vars(trial.condition),
-            cd_speech=seen.features["cd_speech"] if self.scenes.referenced else None,
-            cd_nonspeech=seen.features["cd_nonspeech"] if self.scenes.referenced else None,
+            cd_speech=seen.features.get("cd_speech"),
+            cd_nonspeech=seen.features.get("cd_nonspeech"),
             delay_ms=seen.delay_ms,
             weakest=[],
         )

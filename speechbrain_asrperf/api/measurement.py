@@ -11,10 +11,8 @@ from typing import Any, Unpack
 from speechbrain_asrperf.acoustics.recogniser import Decode
 from speechbrain_asrperf.api.results import Result, with_warnings
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
-from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.hypotheses import match_hypotheses
@@ -146,14 +144,13 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
         {t.condition: t for t in scenes.sweep.trials(probe)} if scenes.sweep and probe else {}
     )
 
+    settings: dict | None = {} if scenes.referenced else None
+
     def observe(trial: Trial) -> dict[str, float]:
         if scenes.referenced:
             with suppress(CannotRehearse):
                 return listener.observe(trial, "rehearsal", {}).features
-        method = "posterior" if listener.scores_frames else "cepstral"
-        seen = listener.observe(trial, method, {}).features
-        unfounded = () if scenes.referenced else (*DISTANCES, CONCEALMENT)
-        return {name: value for name, value in seen.items() if name not in unfounded}
+        return listener.observe(trial, listener.field_methods[0], settings).features
 
     def features(trial: Trial) -> dict[str, float]:
         own = observe(trial)

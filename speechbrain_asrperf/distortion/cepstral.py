@@ -8,7 +8,8 @@ from speechbrain_asrperf.audio.alignment import MAX_DELAY_S, find_delay, remove_
 from speechbrain_asrperf.audio.detection import detect_speech
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.mfcc import Mfcc
-from speechbrain_asrperf.distortion.garbling import GARBLED, log_odds, pictures
+from speechbrain_asrperf.distortion import network
+from speechbrain_asrperf.distortion.garbling import GARBLED, WEIGHTS, pictures
 from speechbrain_asrperf.errors import InputError
 
 COSTLY = ("modulation", *GARBLED)
@@ -157,7 +158,7 @@ class CepstralDistance(torch.nn.Module):
     def _compare(
         self, degraded: torch.Tensor, clean: torch.Tensor, frames: torch.Tensor, costly: bool
     ) -> torch.Tensor:
-        clean, degraded, valid, speech, pause = self.floored(degraded, clean, frames)
+        clean, degraded, valid, speech, pause = spectra = self.floored(degraded, clean, frames)
         position = torch.arange(clean.shape[1], device=clean.device)
         difference = (degraded - clean) @ self.mfcc.dct.to(clean)
 
@@ -176,10 +177,15 @@ class CepstralDistance(torch.nn.Module):
         if costly:
             x = _movements(clean @ self.mfcc.dct.to(clean), valid)
             y = x + _movements(difference, valid)
-            odds = log_odds(pictures(clean, degraded, speech), valid)
-            lost = _running_mean(odds, valid, _WORD_FRAMES).sigmoid()
-            terms = torch.cat([terms, x * y, x * x, y * y, lost], 1)
+            terms = torch.cat([terms, x * y, x * x, y * y, chances_lost(spectra)], 1)
         return terms @ torch.stack([speech, pause], -1).to(clean)
+
+
+def chances_lost(spectra: Spectra) -> torch.Tensor:
+    """Return each teacher's chance of losing a word at each frame, ``(batch, teachers, frames)``."""
+    seen = pictures(spectra.clean, spectra.degraded, spectra.speech)
+    odds = network.run(seen, spectra.valid, WEIGHTS)
+    return _running_mean(odds, spectra.valid, _WORD_FRAMES).sigmoid()
 
 
 def _movements(cepstra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:

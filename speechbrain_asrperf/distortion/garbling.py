@@ -4,37 +4,18 @@
 need measures of other names.
 """
 
-from collections.abc import Mapping
-from functools import cache
-
-import numpy as np
 import torch
-from torch.nn.functional import conv1d, conv2d, pad
 from torchaudio.functional import create_dct
 
+from speechbrain_asrperf.distortion import network
 from speechbrain_asrperf.files import DATA
 
 GARBLED = ("garbled_sphinx", "garbled_wav2vec2", "garbled_whisper")
 """The percentage of the speech in which each teacher would lose a word."""
 WEIGHTS = DATA / "garbling.npz"
-_STRIDE = 4
-_BLOCK = 128  # Of frames. oneDNN compiles and keeps a plan for each length, so those must be few.
 _BANDS, _COEFFICIENTS = 25, 13
-_WIDTH, _DILATIONS = 32, (1, 2, 4)
-SHAPES = {
-    "fine": (12, 3, 3, 6),
-    "coarse": (12, 12, 3, 4),
-    "bands": (_WIDTH, 12 * (_BANDS // 2), 1),
-    **{f"context{dilation}": (_WIDTH, _WIDTH, 3) for dilation in _DILATIONS},
-    "odds": (len(GARBLED), _WIDTH, 1),
-}
-"""Of each layer's kernel. Its bias is stored as ``NAME_bias``."""
-
-
-@cache
-def _shipped() -> dict[str, np.ndarray]:
-    with np.load(WEIGHTS) as arrays:
-        return dict(arrays)
+SHAPES = network.shapes(_BANDS, 12, 32, 3, len(GARBLED))
+"""The outputs are each teacher's log odds of an error."""
 
 
 def pictures(clean: torch.Tensor, degraded: torch.Tensor, speech: torch.Tensor) -> torch.Tensor:
@@ -49,25 +30,3 @@ def pictures(clean: torch.Tensor, degraded: torch.Tensor, speech: torch.Tensor) 
     level, change = smooth @ (clean + 2).mT, smooth @ (degraded - clean).mT
     mean = change @ (speech / speech.sum(1, keepdim=True)).to(clean)[..., None]
     return torch.stack(torch.broadcast_tensors(level, change, mean), 1) / 2
-
-
-def log_odds(
-    x: torch.Tensor, valid: torch.Tensor, weights: Mapping[str, torch.Tensor] | None = None
-) -> torch.Tensor:
-    """Return the log odds of an error ``(batch, teachers, frames)``, from `pictures`.
-
-    Frames that are not `valid` are zeroed before each layer, so that padding changes nothing.
-    """
-    weights = weights or {name: torch.from_numpy(a).to(x) for name, a in _shipped().items()}
-    frames = x.shape[-1]
-    x, inside = (pad(y, (0, -frames % _BLOCK)) for y in (x, valid[:, None].to(x)))
-
-    def layer(name: str) -> tuple[torch.Tensor, torch.Tensor]:
-        return weights[name], weights[f"{name}_bias"]
-
-    x = conv2d(x * inside[:, None], *layer("fine"), (1, 2), (1, 2)).relu()
-    x = conv2d(x * inside[:, None, :, ::2], *layer("coarse"), 2, (0, 1)).relu()
-    x, inside = conv1d(x.flatten(1, 2), *layer("bands")), inside[..., ::_STRIDE]
-    for dilation in _DILATIONS:
-        x = x + conv1d(x.relu() * inside, *layer(f"context{dilation}"), 1, dilation, dilation)
-    return conv1d(x.relu(), *layer("odds")).repeat_interleave(_STRIDE, -1)[..., :frames]

@@ -11,6 +11,7 @@ import torch
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.sentences import WEIGHINGS
+from speechbrain_asrperf.distortion.apparent import APPARENT
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.concentration import (
@@ -30,8 +31,9 @@ from speechbrain_asrperf.estimation.strain import STRAIN, hardness
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
 
-METHODS = ("rehearsal", "cepstral", "posterior")
-"""The last needs no clean speech, and is used only where there is none."""
+FIELD_METHODS = ("posterior", "apparent")
+"""They need no clean speech, and by default are used only where there is none."""
+METHODS = ("rehearsal", "cepstral", *FIELD_METHODS)
 SAWER_ALONE = "sawer"
 """The method of ``rank-lms``. It holds for clean speech only, and needs no audio."""
 SHIPPED = DATA / "calibrations"
@@ -207,4 +209,6 @@ def method_of(estimator: AccuracyEstimator) -> str:
         return SAWER_ALONE
     if any(name.startswith("rehearsed") for name in estimator.inputs):
         return "rehearsal"
-    return "posterior" if set(estimator.inputs) & set(POSTERIOR_MEASURES) else "cepstral"
+    if set(estimator.inputs) & set(POSTERIOR_MEASURES):
+        return "posterior"
+    return "apparent" if set(estimator.inputs) & set(APPARENT) else "cepstral"

@@ -76,6 +76,8 @@ class Pair:
         By how many samples `heard` lags `clean`.
     slips
         If that changes along the way, what `find_slips` adds to it.
+    given
+        The pair of waveforms that `front_end` was given.
     """
 
     id: str
@@ -85,6 +87,7 @@ class Pair:
     delay: int = 0
     front_end: CepstralFrontEnd | None = None
     slips: Sequence[int] = ()
+    given: Pair | None = None
 
     @cached_property
     def without_lag(self) -> torch.Tensor:
@@ -275,7 +278,7 @@ def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
         return pair
     if isinstance(denoiser, CepstralFrontEnd):
         heard = denoiser(pair.without_lag)
-        return Pair(pair.id, pair.text, pair.clean, heard, min(pair.delay, 0), denoiser)
+        return Pair(pair.id, pair.text, pair.clean, heard, min(pair.delay, 0), denoiser, given=pair)
     with torch.no_grad():  # The copy guards against a denoiser that works in place.
         heard = read_audio(torch.as_tensor(denoiser(pair.heard.clone())))
     pair = replace(pair, heard=heard)

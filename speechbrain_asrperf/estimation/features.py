@@ -26,6 +26,7 @@ from speechbrain_asrperf.confusability.sentences import (
 )
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
+from speechbrain_asrperf.distortion.apparent import APPARENT, apparent_sums
 from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
@@ -36,9 +37,9 @@ from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
 from speechbrain_asrperf.estimation.pooling import pooled_distances
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
-    posterior_means,
     posterior_sums,
     sampled_spans,
+    weighted_means,
 )
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.estimation.probing import make_probe
@@ -124,6 +125,13 @@ class Listener:
         return bool(self.recogniser and self.recogniser.scores_frames)
 
     @property
+    def field_methods(self) -> list[str]:
+        """The methods for recordings that have no clean speech, the more accurate first."""
+        if not (self.recogniser and self.scores_frames):
+            return ["apparent"]
+        return ["apparent", "posterior"] if self.recogniser.searches else ["posterior", "apparent"]
+
+    @property
     def follows_text(self) -> bool:
         return bool(self.recogniser and self.recogniser.follows_text)
 
@@ -201,12 +209,12 @@ class Listener:
         self,
         trial: Trial,
         method: str,
-        settings: Mapping[str, Any],
-        wanted: Collection[str] = (*SEARCHES, *POSTERIOR_MEASURES, *COSTLY, CONCEALMENT),
+        settings: Mapping[str, Any] | None,
+        wanted: Collection[str] = (*SEARCHES, *POSTERIOR_MEASURES, *APPARENT, *COSTLY, CONCEALMENT),
     ) -> Observation:
         """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
-        `settings` are those of `CepstralDistance`.
+        `settings` are those of `CepstralDistance`, or None if there is no clean speech.
         """
         if method == "rehearsal" and self.recogniser and self.follows_text:
             reading = Reading(self.script(trial), trial)
@@ -214,7 +222,7 @@ class Listener:
             return replace(seen, features=seen.features | reading.features(self.recogniser))
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
-        if method == "cepstral":
+        if not self.scores_frames or method == "cepstral":
             wanted = [name for name in wanted if name not in POSTERIOR_MEASURES]
         observation, frames = self.hear(trial, probe, settings, wanted)
         if rehearsal is None or frames is None:
@@ -231,17 +239,19 @@ class Listener:
     ) -> tuple[Observation, Frames | None]:
         """Run through a condition's audio once, for its measures and the probe's frames.
 
-        The costly measures must be `wanted`. Those of the posteriors are from the probe's
+        The costly measures must be `wanted`. Those that need no clean speech are from the probe's
         utterances, or without one from all. Without `settings`, no distance is measured.
         """
         own, posteriors = self.recogniser, any(name in wanted for name in POSTERIOR_MEASURES)
         delays, frames, treble = [], {}, torch.zeros(2)
         sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
+        apparent = any(name in wanted for name in APPARENT)
+        guesses = torch.zeros(len(APPARENT), 2, dtype=torch.float64)
 
         def sample(pair: Pair) -> tuple[list[Span], float]:
             if probe:
                 return probe.spans.get(pair.id, []), 1
-            return sampled_spans(pair.clean) if own and posteriors else ([], 1)
+            return sampled_spans(pair.clean) if posteriors or apparent else ([], 1)
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
@@ -250,7 +260,11 @@ class Listener:
                     treble.add_(_treble_and_total(pair.clean))
                 spans, weight = sample(pair)
                 for start, stop in spans:
-                    assert own
+                    if apparent:
+                        wave, _ = (pair.given or pair).during(start, stop)
+                        guesses.add_(weight * apparent_sums(wave))
+                    if not (own and (posteriors or probe)):
+                        continue
                     piece, missing = pair.during(start, stop)
                     heard = own.features(piece)
                     if posteriors:
@@ -274,7 +288,9 @@ class Listener:
         if probe and joined is not None:
             features |= probe.losses(joined.scores)
         if posteriors:
-            features |= posterior_means(sums)
+            features |= weighted_means(POSTERIOR_MEASURES, sums)
+        if apparent:
+            features |= weighted_means(APPARENT, guesses)
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 
     def check_size(self, trial: Trial) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.errors import InputError, listing
-from speechbrain_asrperf.estimation.calibration import GUARDS, method_of
+from speechbrain_asrperf.estimation.calibration import FIELD_METHODS, GUARDS, method_of
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
+from speechbrain_asrperf.estimation.conditions import TELEPHONE
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.interval import fit_interval
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
@@ -61,17 +62,20 @@ _SENTENCES = "logit(rehearsed_sentence_errors)"
 _UNITS = "logit(rehearsed_unit_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
 _MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
-_GARBLED = {
+_LEARNT = {
     "garbled-sphinx": ("logit(garbled_sphinx)", "sqrt(delta_nonspeech)", _MODULATION[0]),
     "garbled-wav2vec2": ("logit(garbled_wav2vec2)",),
     "garbled-whisper": ("logit(garbled_whisper)",),
     "garbled-concealed": ("logit(garbled_whisper)", "sqrt(concealment)"),
     "garbled-modulation": ("logit(garbled_wav2vec2)", _MODULATION[0]),
+    "apparent-sphinx": ("logit(apparent_sphinx)", "apparent_unrest"),
+    "apparent-wav2vec2": ("logit(apparent_wav2vec2)",),
+    "apparent-whisper": ("logit(apparent_whisper)",),
 }
 OUR_FORMS = {
     **{
         name + suffix: Form(measures, complexity, falling=True)
-        for name, measures in _GARBLED.items()
+        for name, measures in _LEARNT.items()
         for suffix, complexity in (("", None), ("-blurred", "logit(blurred_sawer)"))
     },
     "modulation": Form(_MODULATION[:1], falling=True),
@@ -146,7 +150,8 @@ def fit_estimators(rows: Sequence[Row], form: str | None = None) -> list[Accurac
     for row in rows:
         groups[row.kind if apart else row.kind._replace(few_words=False)].append(row)
     kinds = sorted(groups)
-    uses = [*itertools.product((False, True), ("cepstral", "rehearsal")), (False, "posterior")]
+    uses = [*itertools.product((False, True), ("cepstral", "rehearsal"))]
+    uses += [(False, method) for method in FIELD_METHODS]
     for kind, (built_in, method) in progress(list(itertools.product(kinds, uses)), "Fitting"):
         # Real and synthetic speech give like distances, so a second choice would only add luck.
         tried = own_form.get(kind, forms) if method == "cepstral" else forms
@@ -267,6 +272,11 @@ def _validated(
     held_out = cross_validate(form, rows, built_in)
     errors = held_out - truths(rows)
     inputs = [row.inputs(built_in) for row in rows]
+    if method_of(estimator) in FIELD_METHODS:  # They hear no clean speech, so its band is no limit.
+        lines = (row.condition.room == TELEPHONE for row in rows)
+        inputs = [
+            {**x, "narrowband": 1.0} if on else x for x, on in zip(inputs, lines, strict=True)
+        ]
     guarded = {g: [values[g] for values in inputs] for g in GUARDS if all(g in v for v in inputs)}
     estimator.held_out = list(zip(truths(rows).tolist(), held_out.tolist(), strict=True))
     estimator.notes = {

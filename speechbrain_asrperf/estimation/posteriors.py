@@ -5,6 +5,7 @@ count by their probability of being speech, so the amount of silence in a record
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -55,6 +56,6 @@ def posterior_sums(scores: torch.Tensor, topology: Topology, seconds: float) -> 
     return sums
 
 
-def posterior_means(sums: torch.Tensor) -> dict[str, float]:
-    """Turn sums, pooled over utterances, into `POSTERIOR_MEASURES`."""
-    return dict(zip(POSTERIOR_MEASURES, (sums[:, 0] / (sums[:, 1] + 1e-9)).tolist(), strict=True))
+def weighted_means(names: Sequence[str], sums: torch.Tensor) -> dict[str, float]:
+    """Turn weighted sums and their weights, pooled over utterances, into measures."""
+    return dict(zip(names, (sums[:, 0] / (sums[:, 1] + 1e-9)).tolist(), strict=True))

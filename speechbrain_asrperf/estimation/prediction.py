@@ -1,5 +1,6 @@
 """Choosing the estimator that a recogniser and a task allow."""
 
+from speechbrain_asrperf.distortion.apparent import APPARENT
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import Calibration
@@ -28,7 +29,7 @@ def choose_estimator(
     unrehearsable += [name for name in ALL_SEARCHES if name not in listener.searched]
     for estimator in calibration.choices(listener.kind, built_in, method):
         features = listener.task_features(estimator.inputs)
-        heard = (*DISTANCES, CONCEALMENT, *POSTERIOR_MEASURES)
+        heard = (*DISTANCES, CONCEALMENT, *POSTERIOR_MEASURES, *APPARENT)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]
         wanted += [x for x in unrehearsable if x in estimator.inputs]
         if not (missing := [name for name in wanted if name not in features]):

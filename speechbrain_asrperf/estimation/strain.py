@@ -48,7 +48,7 @@ def blindness(method: str, kind: Kind, closed_vocabulary: bool, decoded: bool) -
     Words that were `decoded` for a rehearsal fit better than those that were said. In dictation
     with a large closed vocabulary, one error brings on others.
     """
-    if method == "posterior":
+    if method not in ("rehearsal", "cepstral"):
         return 0.0
     dictation = closed_vocabulary and kind.connected and not kind.few_words
     return 1.8 * (method == "cepstral") + 1.2 * decoded + 1.2 * dictation

@@ -1,0 +1,51 @@
+"""How garbled speech seems to be, judged without the clean speech.
+
+A network has learnt to tell, from the degraded spectrum alone, what `garbling` would find beside
+the clean one. ``benchmarks/garbling`` trains it. Stored calibrations rely on these very weights, so
+other weights need measures of other names.
+"""
+
+from functools import cache
+
+import torch
+
+from speechbrain_asrperf.audio.mfcc import Mfcc
+from speechbrain_asrperf.distortion import network
+from speechbrain_asrperf.files import DATA
+
+APPARENT = ("apparent_sphinx", "apparent_wav2vec2", "apparent_whisper", "apparent_unrest")
+"""Guesses at the three of `GARBLED`, and at the root of ``delta_nonspeech``."""
+WEIGHTS = DATA / "apparent.npz"
+_BANDS, _WIDTH = 64, 64  # So many bands show the lower harmonics, which denoisers smear.
+SHAPES = network.shapes(_BANDS, 16, _WIDTH, 4, 1 + len(APPARENT)) | {"whole": (_WIDTH, _WIDTH, 1)}
+"""The first output is the log odds of speech."""
+_FLOOR = 1e-5
+
+
+@cache
+def _filters() -> Mfcc:
+    return Mfcc(n_mels=_BANDS, low_hz=60, high_hz=7600)
+
+
+def levels(wave: torch.Tensor) -> torch.Tensor:
+    """Return a log mel spectrum ``(frames, bands)`` that does not depend on the gain."""
+    mel = _filters().mel_power((wave / (wave.abs().max() + 1e-30))[None])[0]
+    return (mel / (mel.mean() + 1e-30) + _FLOOR).log() / 4 + 0.75
+
+
+def pictures(spectra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
+    """Put each band's mean and spread beside a batch of `levels`: ``(batch, 3, bands, frames)``."""
+    share = (valid / valid.sum(1, keepdim=True))[:, None]
+    mean = share @ spectra
+    spread = 2 * (share @ (spectra - mean).square()).sqrt()
+    return torch.stack(torch.broadcast_tensors(spectra, mean, spread), 3).permute(0, 3, 2, 1)
+
+
+def apparent_sums(wave: torch.Tensor) -> torch.Tensor:
+    """Return the weighted sum and the weight ``(4, 2)`` of each measure, for one utterance."""
+    spectra = levels(wave)[None]
+    valid = torch.ones(spectra.shape[:2])
+    outputs = network.run(pictures(spectra, valid), valid, WEIGHTS)[0]
+    values = torch.cat([100 * outputs[1:-1].sigmoid(), outputs[-1:]])
+    weights = torch.cat([outputs[0].sigmoid().expand(len(APPARENT) - 1, -1), valid])
+    return torch.stack([(values * weights).sum(1), weights.sum(1)], 1)
