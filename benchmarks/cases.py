@@ -16,6 +16,7 @@ from speechbrain_asrperf.tables import write_table
 
 SIDE = "test"
 NUMBERS = ("truth", "accuracy", "low", "high")
+FIELD_METHODS = {recognisers.DEFAULT: ("apparent", "posterior"), "whisper": ("apparent",)}
 
 
 def judge(table: str, model: str, cases: dict[str, dict], said: list, own: list) -> None:
@@ -62,6 +63,7 @@ def _rows(model: str, options: dict, said: list, own: list) -> list[dict]:
         for method in ("cepstral", "rehearsal")
         for label, speech in (("own speech", own), ("built-in probe", None))
     }
+    ways |= {method: {"method": method, "speech": own} for method in FIELD_METHODS.get(model, ())}
     return [
         {"noise": noise, **truth, "method": method} | _cells(x)
         for method, way in ways.items()

@@ -1,4 +1,4 @@
-"""The posterior method on an open microphone, which mostly hears no one.
+"""The field methods on an open microphone, which mostly hears no one.
 
     python -m benchmarks.field
 
@@ -11,25 +11,29 @@ from benchmarks import accuracy, cases, features, grid, own_speech, recognisers,
 from speechbrain_asrperf.audio.detection import LONGEST_UTTERANCE
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.manifest import Recording
-from speechbrain_asrperf.estimation.calibration import predict
+from speechbrain_asrperf.estimation.calibration import FIELD_METHODS, predict
 from speechbrain_asrperf.estimation.conditions import clean_trial
 from speechbrain_asrperf.estimation.rows import Row
 
-MODEL, FAMILY, POSTERIOR = recognisers.DEFAULT, "dictation", "posterior, no reference"
+MODEL, FAMILY = recognisers.DEFAULT, "dictation"
 GAP, ROOM_TONE = 15 * SAMPLE_RATE, 1e-4
 
 
 def predictions(row: Row) -> dict:
-    estimator, stored = accuracy.bench(MODEL).estimator(POSTERIOR, row), row.inputs(False)
+    bench, stored = accuracy.bench(MODEL), row.inputs(False)
+    fits = {name: bench.estimator(f"{name}, no reference", row) for name in FIELD_METHODS}
     clean = own_speech.joined(tasks.users_speech(cases.SIDE, FAMILY), GAP)
     clean += ROOM_TONE * torch.randn(len(clean), generator=torch.Generator().manual_seed(0))
     (pair,) = grid.Point("", "", row.condition).trial([Recording("all", clean)], "probe").pairs()
-    found = {"separate utterances": predict(estimator, stored)}
+    seen, wanted = {"separate utterances": {}}, [x for fit in fits.values() for x in fit.inputs]
     for name, most in (("one recording", len(clean)), ("without endpointing", LONGEST_UTTERANCE)):
         trial = clean_trial([Recording(name, wave) for wave in pair.heard.split(most)])
-        seen, _ = features.idle(MODEL).hear(trial, None, None, estimator.inputs)
-        found[name] = predict(estimator, stored | seen.features)
-    return found
+        seen[name] = features.idle(MODEL).hear(trial, None, None, wanted)[0].features
+    return {
+        f"{method}, {name}": predict(fit, stored | measures)
+        for method, fit in fits.items()
+        for name, measures in seen.items()
+    }
 
 
 def main() -> None:

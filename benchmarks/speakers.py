@@ -89,6 +89,8 @@ def rows(model: str, case: tuple) -> list[dict]:
         for name, x in ways.items()
         for suffix, c in (("", None), (", without allowance", without_allowance(model)))
     }
+    for method in cases.FIELD_METHODS.get(model, ()):
+        found[method] = heard(speech=bare, method=method).conditions[0]
     error = {"standard_error": round(real.standard_error, 1)}
     return [row | error for row in cases.rows_for(real.accuracy, found)]
 

@@ -1,4 +1,4 @@
-"""Recordings with no clean reference: their SNR, and estimates from posteriors."""
+"""Recordings with no clean reference: their SNR, and estimates from them."""
 
 import math
 
@@ -121,11 +121,11 @@ def test_field_recordings_need_no_clean_speech(run, refusal, sentences, tmp_path
 
     good, bad = (run("estimate", "--noisy", folder) for folder in (quiet, loud))
 
-    assert good["method"] == "posterior" and good["conditions"][0]["cd_speech"] is None
+    assert good["method"] == "apparent" and good["conditions"][0]["cd_speech"] is None
     assert good["conditions"][0]["accuracy"] > 50 > 20 > bad["conditions"][0]["accuracy"]
     assert "--clean" in refusal("estimate", "--noisy", quiet, "--method", "cepstral")
     assert "scores frames" in refusal(
-        "estimate", "--noisy", quiet, "--model", "openai/whisper-tiny"
+        "estimate", "--noisy", quiet, "--model", "openai/whisper-tiny", "--method", "posterior"
     )
     with pytest.raises(InputError, match="--clean"):
         simulate(tmp_path / "out", noisy=quiet)
@@ -137,7 +137,8 @@ def test_transcribed_field_recordings_give_rows_without_distances(spoken_words, 
 
     (row,) = read_rows(tmp_path / "rows.csv")
 
-    assert row.accuracy == 100 and "entropy" in row.features and "cd_speech" not in row.features
+    assert row.accuracy == 100 and "cd_speech" not in row.features
+    assert row.features.keys() >= {"entropy", "apparent_sphinx"}
 
 
 def test_a_long_recording_is_heard_in_pieces(sentences):
@@ -152,7 +153,7 @@ def test_a_long_recording_is_heard_in_pieces(sentences):
 def test_an_outside_denoiser_gets_no_confident_number_from_sphinxs_posteriors():
     denoisers = {"none": "none", "wiener": "wiener", "mine": lambda wave: wave}
 
-    result = estimate(noisy=on_site(15), words=WORDS, denoiser=denoisers)
+    result = estimate(noisy=on_site(15), words=WORDS, denoiser=denoisers, method="posterior")
 
     assert [c.in_range for c in result.conditions] == [True, True, False]
     assert (result.conditions[2].low, result.conditions[2].high) == (0, 100)

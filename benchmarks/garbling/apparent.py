@@ -7,6 +7,7 @@ fitting side's deployed denoisers: it learns what a real one leaves only from re
 lessons resumes.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,14 +29,15 @@ from speechbrain_asrperf.distortion.cepstral import (
 )
 from speechbrain_asrperf.files import replacing
 
-LESSONS, PIECES, EPOCHS = 72, 500, 7
+SPOKEN, SPEECHLESS = range(72), range(72, 80)  # The seeds of the lessons.
+PIECES, EPOCHS = 500, 7
 _SETS = "librispeech_test_clean", "librispeech_test_other", "cmu_arctic"
 _NOISIER_SETS = "an4", "speech_commands_test"
 _DISTANCE = CepstralDistance(max_delay_s=0)
 
 
 class Example(NamedTuple):
-    """A damaged piece. Each frame's targets are speech or not, and then those of `APPARENT`."""
+    """A damaged piece. Each frame has a target for each of `APPARENT`."""
 
     pictures: torch.Tensor
     targets: torch.Tensor
@@ -60,10 +62,15 @@ class NeuralDamage(Damage):
 
 @torch.no_grad()
 def lesson(seed: int) -> list[tuple[torch.Tensor, torch.Tensor]]:
-    """Return pieces of 0.5 to 8 s, each in a changed voice and a condition of its own."""
+    """Return pieces of 0.5 to 8 s, each in a changed voice and a condition of its own.
+
+    In a lesson without speech, made-up noises take the place of all voices.
+    """
     generator, made = np.random.default_rng(seed), []
 
     def talker() -> np.ndarray:
+        if seed in SPEECHLESS:
+            return Damage(generator, partial(generator.normal, size=10**5)).noise(8 * SAMPLE_RATE)
         recordings = corpus.speech("fit", *(_SETS if generator.random() < 0.7 else _NOISIER_SETS))
         return read_audio(recordings[generator.integers(len(recordings))].clean).numpy()
 
@@ -83,8 +90,8 @@ def lesson(seed: int) -> list[tuple[torch.Tensor, torch.Tensor]]:
         spectra = _DISTANCE.floored(*mels.split(1), torch.tensor([mels.shape[1]]))
         distances = mean_distances(_DISTANCE.sums(*pair.split(1), costly=False))[0]
         unrest = distances[DISTANCES.index("delta_nonspeech")].sqrt().expand(1, mels.shape[1])
-        targets = torch.cat([spectra.speech, chances_lost(spectra)[0], unrest])
-        made.append((apparent.levels(pair[0]).half(), targets.T.half()))
+        targets = torch.cat([spectra.speech * (seed in SPOKEN), chances_lost(spectra)[0], unrest])
+        made.append((apparent.levels(apparent.mel_power(pair[0])).half(), targets.T.half()))
     return made
 
 
@@ -107,11 +114,11 @@ def losses(batch: list[Example], weights: network.Weights) -> torch.Tensor:
         (0.3 * errors[..., 0], valid),
         (0.1 * (outputs - targets)[..., -1].square(), valid),
     )
-    return torch.stack([(error * weight).sum() / weight.sum() for error, weight in weighted])
+    return torch.stack([(error * weight).sum() / (weight.sum() + 1) for error, weight in weighted])
 
 
 def main() -> None:
-    held, *training = map(examples, range(LESSONS))
+    held, *training = map(examples, [*SPOKEN, *SPEECHLESS])
     torch.manual_seed(0)
     pieces = [piece for some in training for piece in some]
     descent.train(apparent.SHAPES, losses, pieces, [held], EPOCHS, apparent.WEIGHTS)

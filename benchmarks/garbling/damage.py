@@ -110,7 +110,7 @@ class Damage:
         crowd = sum(np.resize(wave, samples) for wave in shifted)
         return self.coloured(self._in_room(crowd) if self._chance(0.6) else crowd, 3)
 
-    def _noise(self, samples: int) -> np.ndarray:
+    def noise(self, samples: int) -> np.ndarray:
         kinds = self._hiss, self._gusts, self._throb, self._knocks, self._notes, self._babble
         odds = np.array([5, 3, 1, 3, 4, 3])
         chosen = self._random.choice(len(kinds), self._random.integers(1, 4), p=odds / odds.sum())
@@ -160,7 +160,7 @@ class Damage:
             speech = self._through_a_device(speech)
         snr = self._random.triangular(-12, 2, 28) if self._chance(0.93) else 60
         power = speech_power(torch.from_numpy(clean))
-        noise = add_noise(0 * speech, self._noise(len(clean)), power, snr)
+        noise = add_noise(0 * speech, self.noise(len(clean)), power, snr)
         if self._chance(0.15):
             band = self._between(100, 600), self._between(2000, 7000)
             taps = scipy.signal.firwin(257, band, pass_zero=False, fs=SAMPLE_RATE)

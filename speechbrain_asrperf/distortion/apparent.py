@@ -8,18 +8,22 @@ other weights need measures of other names.
 from functools import cache
 
 import torch
+from torch.nn.functional import max_pool1d
 
 from speechbrain_asrperf.audio.mfcc import Mfcc
 from speechbrain_asrperf.distortion import network
 from speechbrain_asrperf.files import DATA
 
-APPARENT = ("apparent_sphinx", "apparent_wav2vec2", "apparent_whisper", "apparent_unrest")
-"""Guesses at the three of `GARBLED`, and at the root of ``delta_nonspeech``."""
+SPEECH = "apparent_speech"
+APPARENT = (SPEECH, "apparent_sphinx", "apparent_wav2vec2", "apparent_whisper", "apparent_unrest")
+"""How sure it is, in percent, of what it takes for speech; guesses at the three of `GARBLED`; and
+one at the root of ``delta_nonspeech``."""
+LEAST_SPEECH = 50.0
 WEIGHTS = DATA / "apparent.npz"
 _BANDS, _WIDTH = 64, 64  # So many bands show the lower harmonics, which denoisers smear.
-SHAPES = network.shapes(_BANDS, 16, _WIDTH, 4, 1 + len(APPARENT)) | {"whole": (_WIDTH, _WIDTH, 1)}
-"""The first output is the log odds of speech."""
+SHAPES = network.shapes(_BANDS, 16, _WIDTH, 4, len(APPARENT)) | {"whole": (_WIDTH, _WIDTH, 1)}
 _FLOOR = 1e-5
+_SILENT, _KEPT = 3e-3, 30  # A share of the mean power, and the frames that stay beside a sound.
 
 
 @cache
@@ -27,10 +31,19 @@ def _filters() -> Mfcc:
     return Mfcc(n_mels=_BANDS, low_hz=60, high_hz=7600)
 
 
-def levels(wave: torch.Tensor) -> torch.Tensor:
-    """Return a log mel spectrum ``(frames, bands)`` that does not depend on the gain."""
-    mel = _filters().mel_power((wave / (wave.abs().max() + 1e-30))[None])[0]
+def mel_power(wave: torch.Tensor) -> torch.Tensor:
+    return _filters().mel_power((wave / (wave.abs().max() + 1e-30))[None])[0]
+
+
+def levels(mel: torch.Tensor) -> torch.Tensor:
+    """Turn `mel_power` into a log spectrum ``(frames, bands)`` that does not depend on the gain."""
     return (mel / (mel.mean() + 1e-30) + _FLOOR).log() / 4 + 0.75
+
+
+def _without_silences(mel: torch.Tensor) -> torch.Tensor:
+    """Shorten what is far quieter than the rest, which would pass for the work of a denoiser."""
+    sounding = mel.mean(1) >= _SILENT * mel.mean()
+    return mel[max_pool1d(sounding[None].float(), 2 * _KEPT + 1, 1, _KEPT)[0] > 0]
 
 
 def pictures(spectra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
@@ -42,10 +55,10 @@ def pictures(spectra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
 
 
 def apparent_sums(wave: torch.Tensor) -> torch.Tensor:
-    """Return the weighted sum and the weight ``(4, 2)`` of each measure, for one utterance."""
-    spectra = levels(wave)[None]
+    """Return the weighted sum and the weight ``(5, 2)`` of each measure, for one utterance."""
+    spectra = levels(_without_silences(mel_power(wave)))[None]
     valid = torch.ones(spectra.shape[:2])
     outputs = network.run(pictures(spectra, valid), valid, WEIGHTS)[0]
-    values = torch.cat([100 * outputs[1:-1].sigmoid(), outputs[-1:]])
+    values = torch.cat([100 * outputs[:-1].sigmoid(), outputs[-1:]])
     weights = torch.cat([outputs[0].sigmoid().expand(len(APPARENT) - 1, -1), valid])
     return torch.stack([(values * weights).sum(1), weights.sum(1)], 1)

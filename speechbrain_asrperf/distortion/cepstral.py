@@ -182,7 +182,7 @@ class CepstralDistance(torch.nn.Module):
 
 
 def chances_lost(spectra: Spectra) -> torch.Tensor:
-    """Return each teacher's chance of losing a word at each frame, ``(batch, teachers, frames)``."""
+    """Return each teacher's chance of losing a word, ``(batch, teachers, frames)``."""
     seen = pictures(spectra.clean, spectra.degraded, spectra.speech)
     odds = network.run(seen, spectra.valid, WEIGHTS)
     return _running_mean(odds, spectra.valid, _WORD_FRAMES).sigmoid()

@@ -11,7 +11,7 @@ import torch
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.sentences import WEIGHINGS
-from speechbrain_asrperf.distortion.apparent import APPARENT
+from speechbrain_asrperf.distortion.apparent import APPARENT, LEAST_SPEECH, SPEECH
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.concentration import (
@@ -40,8 +40,16 @@ SHIPPED = DATA / "calibrations"
 GUARDS = ("smr_perplexity", "lm_weight", "word_bonus", "narrowband")
 """Features that must be as they were in the fit, whether or not the estimator takes them."""
 _MOST_MISFIT = 1000
-_NEARLY_PERFECT = dict.fromkeys(("rehearsed_sawer", *ALL_SEARCHES), 10.0) | {TOKEN_ERRORS: 16.0}
-"""In percent of errors. Tokens are doubted more often than words are lost."""
+_NEARLY_PERFECT = {
+    **dict.fromkeys(
+        ("rehearsed_sawer", *ALL_SEARCHES, "apparent_wav2vec2", "apparent_whisper"), 10
+    ),
+    TOKEN_ERRORS: 16,
+    "apparent_sphinx": 50,
+    "apparent_unrest": 1,
+}
+"""Mostly in percent of errors. Tokens are doubted more often than words are lost, and words that
+are cut from a sentence seem garbled even when they are clean."""
 _MARGIN = 0.3  # How far past its fitted range an input may lie, as a share of that range.
 
 
@@ -59,11 +67,16 @@ def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) ->
     """Name the inputs and guards that are missing, or unlike those of the fit."""
     ranges = {name: tuple(span) for name, span in estimator.notes.get("guards", {}).items()}
     values = {**features} | {name: float(x) for name, x in estimator.on_curve(features)[0].items()}
-    return [
-        name
-        for name, span in (ranges | estimator.ranges).items()
-        if name not in values or not _within(name, values[name], *span)
-    ] + [CONCENTRATION] * (excess(estimator.notes, features) > ONE_WORD)
+    speechless = method_of(estimator) == "apparent" and features.get(SPEECH, 100) < LEAST_SPEECH
+    return (
+        ["sounds without speech"] * speechless
+        + [
+            name
+            for name, span in (ranges | estimator.ranges).items()
+            if name not in values or not _within(name, values[name], *span)
+        ]
+        + [CONCENTRATION] * (excess(estimator.notes, features) > ONE_WORD)
+    )
 
 
 def predict(
