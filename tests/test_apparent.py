@@ -118,3 +118,19 @@ def test_a_calibration_without_the_method_falls_back_on_the_posteriors(clean):
     result = estimate(noisy=clean, words=WORDS, calibration=STORED / "calibration-4.json")
 
     assert result.method == "posterior" and result.conditions[0].accuracy > 50
+
+
+def test_stored_calibrations_keep_their_meaning():
+    """The file is as a release wrote it. Never make it again."""
+    options = {
+        "noise": "pink",
+        "snr": [20, 5],
+        "denoiser": ["none", "wiener"],
+        "method": "apparent",
+    }
+
+    result = estimate(calibration=STORED / "calibration-5-apparent.json", **options)
+
+    assert [x.accuracy for x in result.conditions] == pytest.approx(
+        [70.81, 70.38, 23.39, 33.71], abs=0.1
+    )

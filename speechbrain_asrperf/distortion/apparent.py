@@ -42,7 +42,8 @@ def levels(mel: torch.Tensor) -> torch.Tensor:
 
 def _without_silences(mel: torch.Tensor) -> torch.Tensor:
     """Shorten what is far quieter than the rest, which would pass for the work of a denoiser."""
-    sounding = mel.mean(1) >= _SILENT * mel.mean()
+    power = mel.mean(1)
+    sounding = power * power.count_nonzero() >= _SILENT * power.sum()
     return mel[max_pool1d(sounding[None].float(), 2 * _KEPT + 1, 1, _KEPT)[0] > 0]
 
 
