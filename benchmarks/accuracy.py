@@ -40,6 +40,7 @@ OURS = {
     "cepstral, built-in probe": ("cepstral", True),
     "rehearsal, own speech": ("rehearsal", False),
     "rehearsal, built-in probe": ("rehearsal", True),
+    "joint, no reference": ("joint", False),
     "posterior, no reference": ("posterior", False),
     "apparent, no reference": ("apparent", False),
 }

@@ -16,7 +16,7 @@ from speechbrain_asrperf.tables import write_table
 
 SIDE = "test"
 NUMBERS = ("truth", "accuracy", "low", "high")
-FIELD_METHODS = {recognisers.DEFAULT: ("apparent", "posterior"), "whisper": ("apparent",)}
+FIELD_METHODS = {recognisers.DEFAULT: ("joint", "apparent", "posterior"), "whisper": ("apparent",)}
 
 
 def judge(table: str, model: str, cases: dict[str, dict], said: list, own: list) -> None:

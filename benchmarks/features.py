@@ -20,12 +20,11 @@ from benchmarks import corpus, deployed, grid, recognisers, tasks, truth
 from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import detect_speech, frame_power
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
-from speechbrain_asrperf.distortion.apparent import APPARENT
 from speechbrain_asrperf.distortion.cepstral import COSTLY
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.features import SAWER_SCALES, Listener
-from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
+from speechbrain_asrperf.estimation.features import REFERENCED, SAWER_SCALES, Listener
+from speechbrain_asrperf.estimation.field import JOINT
 from speechbrain_asrperf.estimation.probe import Probe
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
 from speechbrain_asrperf.estimation.setup import idle_listener
@@ -62,11 +61,11 @@ def strain(source: Source) -> dict[str, float]:
 
 @lru_cache(maxsize=32)
 def heard(model: str, source: Source, condition: Condition):
+    field = idle(model).field_measures * (source[0] != BUILT_IN)
     if idle(model).follows_text:
-        return idle(model).observe(trial(source, condition), "rehearsal", {}), None
-    probe = aligned(model, source)
-    wanted = COSTLY + APPARENT + (POSTERIOR_MEASURES if probe else ())
-    return idle(model).hear(trial(source, condition), probe, {}, wanted)
+        wanted = *REFERENCED, *field
+        return idle(model).observe(trial(source, condition), "rehearsal", {}, wanted), None
+    return idle(model).hear(trial(source, condition), aligned(model, source), {}, (*COSTLY, *field))
 
 
 @cache
@@ -107,10 +106,9 @@ def features_of(point: grid.Point) -> dict[str, float]:
         features[CONCENTRATION] /= len(at_task)
     own = point.side, tasks.family_of(point.task)
     if (model, point.side) == (recognisers.DEFAULT, "fit") and deployed.among(condition.denoiser):
-        # Only the apparent method needs these rows. To the others, such denoisers stay unseen.
-        seen, _ = idle(model).hear(trial(own, condition), aligned(model, own), None, APPARENT)
-        features |= {name: seen.features[name] for name in ("narrowband", *APPARENT)}
-        return {name: round(x, 4) for name, x in features.items()}
+        # These rows are for the joint and apparent methods. To others, such denoisers stay unseen.
+        seen, _ = idle(model).hear(trial(own, condition), aligned(model, own), None, JOINT)
+        return {name: round(x, 4) for name, x in (features | seen.features).items()}
     features |= strain(own) | at_task[0].misfit(trial(own, Condition()))
     built_in = BUILT_IN, "sentences" if tasks.is_connected(point.task) else "words"
     for prefix, source in (("", own), (PROBE_PREFIX, built_in)):

@@ -11,8 +11,9 @@ from benchmarks import accuracy, cases, features, grid, own_speech, recognisers,
 from speechbrain_asrperf.audio.detection import LONGEST_UTTERANCE
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.audio.manifest import Recording
-from speechbrain_asrperf.estimation.calibration import FIELD_METHODS, predict
+from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import clean_trial
+from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.rows import Row
 
 MODEL, FAMILY = recognisers.DEFAULT, "dictation"

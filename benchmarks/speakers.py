@@ -1,20 +1,25 @@
 """Clean speech that is hard in itself: by its speaker, a room, a raised voice or a noise gate.
 
     python -m benchmarks.speakers [pocketsphinx | wav2vec2 | whisper] [dictation | commands]
+    python -m benchmarks.speakers fit
 
-Half of the speech is decoded, and the other half is given to the estimates. A run resumes.
+Half of the speech is decoded, and the other half is given to the estimates. ``fit`` instead takes
+the fitting side's dictation whole, as field recordings, and writes pocketsphinx's
+``rows-speakers.csv`` for ``calibrate``. A run resumes.
 """
 
 import sys
+from dataclasses import replace
 from functools import cache, partial
 from itertools import cycle, product
 from pathlib import Path
 
 import torch
 
-from benchmarks import cases, corpus, outside, recognisers, tasks
+from benchmarks import cases, corpus, grid, outside, recognisers, tasks
 from recipes.corpus import transcribed
 from speechbrain_asrperf import estimate, measure
+from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.mixing import reverberate
 from speechbrain_asrperf.estimation.calibration import Calibration
 from speechbrain_asrperf.estimation.conditions import Condition
@@ -26,7 +31,10 @@ FILTERS = {
     "raised voice": "asetrate=20800,aresample=16000,atempo=0.77",
     "gate": "dynaudnorm,agate=threshold=0.05:ratio=20:range=0.01:release=100",
 }
-CHANGES = (*corpus.SPLIT["rooms"][SIDE], *FILTERS)
+
+
+def changes(side: str) -> tuple[str, ...]:
+    return *corpus.SPLIT["rooms"][side], *FILTERS
 
 
 def changed(wave: torch.Tensor, change: str) -> torch.Tensor:
@@ -35,28 +43,29 @@ def changed(wave: torch.Tensor, change: str) -> torch.Tensor:
     return outside.processed(wave, f"-af {FILTERS[change]}")
 
 
-def by_speaker(name: str) -> list[tuple[str, list, list]]:
+def by_speaker(side: str, name: str) -> list[tuple[str, list, list]]:
     """Return each speaker's name, and the two halves of their speech."""
     speakers = {}
-    for one in corpus.speech(SIDE, name):
+    for one in corpus.speech(side, name):
         speakers.setdefault(one.labels["speaker"], []).append(one)
     return [(speaker, said[::2], said[1::2]) for speaker, said in speakers.items()]
 
 
-def dictation() -> list[tuple]:
+def dictation(side: str) -> list[tuple]:
     """Return the speech, the change to it, whether it meets a noise, and the task."""
-    other, clear = by_speaker("librispeech_test_other"), by_speaker("librispeech_test_clean")
+    other, clear = (by_speaker(side, f"librispeech_test_{x}") for x in ("other", "clean"))
     return [
         *product(other, [AS_IT_IS], (False, True), [{}]),
         *zip(clear[::2], cycle([AS_IT_IS]), cycle((False, True)), cycle([{}])),
-        *zip(clear[:12], cycle(CHANGES), cycle((False, True, True)), cycle([{}])),
+        *zip(clear[:12], cycle(changes(side)), cycle((False, True, True)), cycle([{}])),
     ]
 
 
-def commands() -> list[tuple]:
-    (part,) = tasks.parts(SIDE, "commands-35")
-    speech = "commands", part.recordings, tasks.users_speech(SIDE, "commands")
-    return list(product([speech], (AS_IT_IS, *CHANGES), (False, True), [{"words": part.entries}]))
+def commands(side: str) -> list[tuple]:
+    (part,) = tasks.parts(side, "commands-35")
+    speech = "commands", part.recordings, tasks.users_speech(side, "commands")
+    task = {"words": part.entries}
+    return list(product([speech], (AS_IT_IS, *changes(side)), (False, True), [task]))
 
 
 @cache
@@ -95,14 +104,29 @@ def rows(model: str, case: tuple) -> list[dict]:
     return [row | error for row in cases.rows_for(real.accuracy, found)]
 
 
-def main(model: str = recognisers.DEFAULT, kind: str = "dictation") -> None:
-    noises, named = cycle(corpus.SPLIT["noises"][SIDE]), {}
-    for speech, change, noisy, task in {"dictation": dictation, "commands": commands}[kind]():
+def named_cases(model: str, kind: str, side: str) -> dict[str, tuple]:
+    noises, named = cycle(corpus.SPLIT["noises"][side]), {}
+    for speech, change, noisy, task in {"dictation": dictation, "commands": commands}[kind](side):
         snr = 20 if model == recognisers.DEFAULT else 10
         condition = Condition(next(noises), snr) if noisy else Condition()
         named[f"{speech[0]}, {change}, {condition}"] = speech, change, task, condition
-    cases.complete(f"speakers-{kind}", model, named, partial(rows, model))
+    return named
+
+
+def add_field_row(case: tuple, out: Path) -> None:
+    (_, first, second), change, _, condition = case
+    said = [replace(one, clean=changed(read_audio(one.clean), change)) for one in (*first, *second)]
+    pairs = grid.Point("", "", condition).trial(said, "truth").pairs()
+    measure(noisy=[(pair.heard, pair.text) for pair in pairs], out=out)
+
+
+def main(model: str = recognisers.DEFAULT, kind: str = "dictation") -> None:
+    cases.complete(f"speakers-{kind}", model, named_cases(model, kind, SIDE), partial(rows, model))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1:] == ["fit"]:
+        for each in named_cases(recognisers.DEFAULT, "dictation", "fit").values():
+            add_field_row(each, recognisers.results(recognisers.DEFAULT) / "rows-speakers.csv")
+    else:
+        main(*sys.argv[1:])

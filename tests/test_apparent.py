@@ -12,7 +12,7 @@ from speechbrain_asrperf.audio.builtin import builtin_noise
 from speechbrain_asrperf.audio.mixing import telephone_band
 from speechbrain_asrperf.distortion.apparent import APPARENT, apparent_sums
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
-from speechbrain_asrperf.estimation.posteriors import weighted_means
+from speechbrain_asrperf.estimation.field import FieldMeasures
 from speechbrain_asrperf.estimation.rows import read_rows, write_rows
 from tests.conftest import INPUTS, ROOT, STORED, noisy
 from tests.test_garbling import garbled
@@ -24,7 +24,10 @@ WHISPER = "openai/whisper-tiny"
 
 def apparent(waves):
     """Return the three guesses at garbling."""
-    return list(weighted_means(APPARENT, sum(map(apparent_sums, waves))).values())[1:4]
+    measures = FieldMeasures(APPARENT)
+    for wave in waves:
+        measures.add(wave)
+    return list(measures.means().values())[1:4]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +55,7 @@ def test_gain_and_digital_silence_change_little(clean, seed):
 
 @pytest.mark.parametrize("wave", [torch.zeros(1600), torch.ones(1600), torch.eye(1600)[800]])
 def test_any_waveform_gives_numbers(wave):
-    assert apparent_sums(wave).isfinite().all()
+    assert all(x.isfinite().all() for x in apparent_sums(wave))
 
 
 def test_the_estimate_follows_real_decoding(spoken_words):

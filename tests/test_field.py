@@ -13,11 +13,11 @@ from speechbrain_asrperf.audio.detection import LONGEST_UTTERANCE, speech_power,
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.mixing import add_noise
 from speechbrain_asrperf.audio.site import measure_snr, noise_in
-from speechbrain_asrperf.estimation import posteriors
+from speechbrain_asrperf.estimation import field
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
+    phone_posteriors,
     posterior_sums,
-    weighted_means,
 )
 from speechbrain_asrperf.estimation.rows import read_rows
 from tests.conftest import INPUTS, noisy, write, write_speech
@@ -74,11 +74,11 @@ def test_the_long_pauses_of_an_open_microphone_do_not_count(gain):
 def test_a_sample_stands_for_a_long_recording_beside_a_short_one(monkeypatch):
     recordings = [torch.cat([on_site(snr) for snr in (25, 15)] * 8), on_site(0)]
     (whole,) = estimate(noisy=recordings, words=WORDS).conditions
-    monkeypatch.setattr(posteriors, "_MOST_SECONDS", 60)
+    monkeypatch.setattr(field, "_MOST_SECONDS", 60)
 
     (sampled,) = estimate(noisy=recordings, words=WORDS).conditions
 
-    assert sum(b - a for a, b in posteriors.sampled_spans(recordings[0])[0]) < 80 * 16_000
+    assert sum(b - a for a, b in field.sampled_spans(recordings[0])[0]) < 80 * 16_000
     assert sampled.accuracy == pytest.approx(whole.accuracy, abs=4)
 
 
@@ -107,7 +107,8 @@ def test_posterior_measures_of_a_known_case():
     speech = torch.tensor([[0.9, 0.1, 0], [0.1, 0.9, 0]]).repeat(50, 1)
     scores = torch.cat([speech, torch.tensor([[0, 0, 1.0]]).repeat(100, 1)]).log()
 
-    means = weighted_means(POSTERIOR_MEASURES, posterior_sums(scores, topology, seconds=4.0))
+    totals, weights = posterior_sums(*phone_posteriors(scores, topology), seconds=4.0).T
+    means = dict(zip(POSTERIOR_MEASURES, (totals / weights).tolist(), strict=True))
 
     assert means["entropy"] == pytest.approx(-0.9 * math.log(0.9) - 0.1 * math.log(0.1), rel=1e-4)
     assert means["jitter"] == pytest.approx(1.6 * math.log(9), rel=1e-4)
@@ -121,7 +122,7 @@ def test_field_recordings_need_no_clean_speech(run, refusal, sentences, tmp_path
 
     good, bad = (run("estimate", "--noisy", folder) for folder in (quiet, loud))
 
-    assert good["method"] == "apparent" and good["conditions"][0]["cd_speech"] is None
+    assert good["method"] == "joint" and good["conditions"][0]["cd_speech"] is None
     assert good["conditions"][0]["accuracy"] > 50 > 20 > bad["conditions"][0]["accuracy"]
     assert "--clean" in refusal("estimate", "--noisy", quiet, "--method", "cepstral")
     assert "scores frames" in refusal(
@@ -138,7 +139,7 @@ def test_transcribed_field_recordings_give_rows_without_distances(spoken_words, 
     (row,) = read_rows(tmp_path / "rows.csv")
 
     assert row.accuracy == 100 and "cd_speech" not in row.features
-    assert row.features.keys() >= {"entropy", "apparent_sphinx"}
+    assert row.features.keys() >= {"entropy", "apparent_sphinx", "joint_strain"}
 
 
 def test_a_long_recording_is_heard_in_pieces(sentences):

@@ -12,6 +12,7 @@ from speechbrain_asrperf.api.measurement import measure
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, note
 from speechbrain_asrperf.estimation.calibration import Calibration, method_of
+from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.fitting import fit_estimators, form_named
 from speechbrain_asrperf.estimation.kind import SENTENCES
 from speechbrain_asrperf.estimation.rows import read_rows
@@ -104,9 +105,8 @@ def calibrate(
         note(f"A fit to fewer than {_FEW_ROWS} rows, and its error, are rough. Measure more.")
     picked = dict.fromkeys(
         (
-            calibration.choices(kind, False, None)
-            + calibration.choices(kind, False, "posterior")
-            + list(calibration.estimators)
+            [one for way in (None, *FIELD_METHODS) for one in calibration.choices(kind, False, way)]
+            or calibration.estimators
         )[0]
         for kind in dict.fromkeys(row.kind for row in measured)
     )

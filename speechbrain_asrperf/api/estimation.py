@@ -9,10 +9,11 @@ from typing import Unpack
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import FIELD_METHODS, METHODS, method_of, predict
+from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
@@ -94,7 +95,8 @@ def estimate(
     ----------
     method
         ``rehearsal`` or ``cepstral``. By default, the more accurate one that the inputs allow.
-        Field recordings take ``apparent``, or with a CTC or hybrid network ``posterior``.
+        Field recordings take ``joint`` with a Sphinx model, ``posterior`` with a CTC or hybrid
+        network, and else ``apparent``.
         Whisper is rehearsed only if that is asked for, and so is speech without transcripts, a
         sample of which is then decoded once.
     calibration
@@ -126,7 +128,7 @@ def estimate(
         method = next(
             (x for x in ways if fitted and fitted.choices(listener.kind, False, x)), ways[0]
         )
-    framed = ["posterior"] + ["rehearsal"] * (not listener.follows_text)
+    framed = ["joint", "posterior"] + ["rehearsal"] * (not listener.follows_text)
     if method in framed and not listener.scores_frames:
         remedy = "cepstral" if scenes.referenced else "apparent"
         raise InputError(f"the method {method} needs a --model that scores frames. Use {remedy}.")

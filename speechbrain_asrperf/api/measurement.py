@@ -1,7 +1,7 @@
 """``measure``: how accurate is it really?"""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,7 +14,7 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
 from speechbrain_asrperf.estimation.conditions import MAX_SIMULATED_HOURS, Condition, Pair, Trial
-from speechbrain_asrperf.estimation.features import Listener
+from speechbrain_asrperf.estimation.features import REFERENCED, Listener
 from speechbrain_asrperf.estimation.hypotheses import match_hypotheses
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.rows import PROBE_PREFIX, Row, read_rows, write_rows
@@ -146,15 +146,19 @@ def _feature_maker(listener: Listener, scenes: Scenes) -> Callable[[Trial], dict
 
     settings: dict | None = {} if scenes.referenced else None
 
-    def observe(trial: Trial) -> dict[str, float]:
+    everything = *REFERENCED, *listener.field_measures
+
+    def observe(trial: Trial, wanted: Collection[str]) -> dict[str, float]:
         if scenes.referenced:
             with suppress(CannotRehearse):
-                return listener.observe(trial, "rehearsal", {}).features
-        return listener.observe(trial, listener.field_methods[0], settings).features
+                return listener.observe(trial, "rehearsal", {}, wanted).features
+        return listener.hear(trial, None, settings, wanted)[0].features
 
     def features(trial: Trial) -> dict[str, float]:
-        own = observe(trial)
-        other = own if scenes.built_in else observe(on_probe[trial.condition]) if on_probe else {}
+        own = observe(trial, everything)
+        other = own if scenes.built_in else {}
+        if on_probe and not scenes.built_in:
+            other = observe(on_probe[trial.condition], REFERENCED)
         if scenes.referenced:
             own = own | listener.strain(trial) | listener.misfit(trial)
         task = listener.task_features()

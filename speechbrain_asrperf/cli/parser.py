@@ -149,7 +149,7 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
     add = command(
         "estimate", "How accurate will it be? With no option, an example.", *everything, _add_report
     )
-    methods = "rehearsal", "cepstral", "posterior", "apparent"
+    methods = "rehearsal", "cepstral", "joint", "posterior", "apparent"
     add("--method", choices=methods, help="default: the better that inputs allow")
     add("--calibration", metavar="FILE", help="default: the built-in one for the recogniser")
     add("--target", type=float, metavar="PERCENT", help="find the lowest SNR that holds this")

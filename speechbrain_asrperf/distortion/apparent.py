@@ -40,11 +40,11 @@ def levels(mel: torch.Tensor) -> torch.Tensor:
     return (mel / (mel.mean() + 1e-30) + _FLOOR).log() / 4 + 0.75
 
 
-def _without_silences(mel: torch.Tensor) -> torch.Tensor:
-    """Shorten what is far quieter than the rest, which would pass for the work of a denoiser."""
+def _kept(mel: torch.Tensor) -> torch.Tensor:
+    """Mark all but long stretches far quieter than the rest, which pass for a denoiser's work."""
     power = mel.mean(1)
     sounding = power * power.count_nonzero() >= _SILENT * power.sum()
-    return mel[max_pool1d(sounding[None].float(), 2 * _KEPT + 1, 1, _KEPT)[0] > 0]
+    return max_pool1d(sounding[None].float(), 2 * _KEPT + 1, 1, _KEPT)[0] > 0
 
 
 def pictures(spectra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
@@ -55,11 +55,16 @@ def pictures(spectra: torch.Tensor, valid: torch.Tensor) -> torch.Tensor:
     return torch.stack(torch.broadcast_tensors(spectra, mean, spread), 3).permute(0, 3, 2, 1)
 
 
-def apparent_sums(wave: torch.Tensor) -> torch.Tensor:
-    """Return the weighted sum and the weight ``(5, 2)`` of each measure, for one utterance."""
-    spectra = levels(_without_silences(mel_power(wave)))[None]
+def apparent_sums(wave: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Judge one utterance.
+
+    Return each measure's weighted sum and weight ``(5, 2)``, and each frame's chance of speech.
+    """
+    kept = _kept(mel := mel_power(wave))
+    spectra = levels(mel[kept])[None]
     valid = torch.ones(spectra.shape[:2])
     outputs = network.run(pictures(spectra, valid), valid, WEIGHTS)[0]
-    values = torch.cat([100 * outputs[:-1].sigmoid(), outputs[-1:]])
-    weights = torch.cat([outputs[0].sigmoid().expand(len(APPARENT) - 1, -1), valid])
-    return torch.stack([(values * weights).sum(1), weights.sum(1)], 1)
+    values, speech = torch.cat([100 * outputs[:-1].sigmoid(), outputs[-1:]]), outputs[0].sigmoid()
+    weights = torch.cat([speech.expand(len(APPARENT) - 1, -1), valid])
+    sums = torch.stack([(values * weights).sum(1), weights.sum(1)], 1)
+    return sums, torch.zeros(len(mel)).masked_scatter(kept, speech)

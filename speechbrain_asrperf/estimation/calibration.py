@@ -11,7 +11,7 @@ import torch
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.sentences import WEIGHINGS
-from speechbrain_asrperf.distortion.apparent import APPARENT, LEAST_SPEECH, SPEECH
+from speechbrain_asrperf.distortion.apparent import LEAST_SPEECH, SPEECH
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
 from speechbrain_asrperf.estimation.concentration import (
@@ -21,18 +21,16 @@ from speechbrain_asrperf.estimation.concentration import (
     few_rivals_gain,
 )
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
 from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import DOUBT, HOPELESS, MISFIT, worse_than
-from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import ALL_SEARCHES, LIST_SEARCHES
 from speechbrain_asrperf.estimation.strain import STRAIN, hardness
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
 
-FIELD_METHODS = ("posterior", "apparent")
-"""They need no clean speech, and by default are used only where there is none."""
 METHODS = ("rehearsal", "cepstral", *FIELD_METHODS)
 SAWER_ALONE = "sawer"
 """The method of ``rank-lms``. It holds for clean speech only, and needs no audio."""
@@ -67,7 +65,8 @@ def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) ->
     """Name the inputs and guards that are missing, or unlike those of the fit."""
     ranges = {name: tuple(span) for name, span in estimator.notes.get("guards", {}).items()}
     values = {**features} | {name: float(x) for name, x in estimator.on_curve(features)[0].items()}
-    speechless = method_of(estimator) == "apparent" and features.get(SPEECH, 100) < LEAST_SPEECH
+    judged = method_of(estimator) in ("joint", "apparent")
+    speechless = judged and features.get(SPEECH, 100) < LEAST_SPEECH
     return (
         ["sounds without speech"] * speechless
         + [
@@ -222,6 +221,5 @@ def method_of(estimator: AccuracyEstimator) -> str:
         return SAWER_ALONE
     if any(name.startswith("rehearsed") for name in estimator.inputs):
         return "rehearsal"
-    if set(estimator.inputs) & set(POSTERIOR_MEASURES):
-        return "posterior"
-    return "apparent" if set(estimator.inputs) & set(APPARENT) else "cepstral"
+    inputs = set(estimator.inputs)
+    return next((method for method, own in FIELD_METHODS.items() if inputs & set(own)), "cepstral")

@@ -26,21 +26,19 @@ from speechbrain_asrperf.confusability.sentences import (
 )
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.distortion.apparent import APPARENT, apparent_sums
 from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition, Pair, Trial
+from speechbrain_asrperf.estimation.field import (
+    FIELD_METHODS,
+    FieldMeasures,
+    sampled_spans,
+)
 from speechbrain_asrperf.estimation.following import Reading, Script
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
 from speechbrain_asrperf.estimation.pooling import pooled_distances
-from speechbrain_asrperf.estimation.posteriors import (
-    POSTERIOR_MEASURES,
-    posterior_sums,
-    sampled_spans,
-    weighted_means,
-)
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.estimation.probing import make_probe
 from speechbrain_asrperf.estimation.rehearsal import (
@@ -62,6 +60,8 @@ from speechbrain_asrperf.language.text import Tokeniser
 
 SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
+REFERENCED = (*SEARCHES, *COSTLY, CONCEALMENT)
+"""The costly features of a condition that need its clean speech."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,13 @@ class Listener:
         """The methods for recordings that have no clean speech, the more accurate first."""
         if not (self.recogniser and self.scores_frames):
             return ["apparent"]
-        return ["apparent", "posterior"] if self.recogniser.searches else ["posterior", "apparent"]
+        if self.recogniser.searches:
+            return ["joint", "apparent", "posterior"]
+        return ["posterior", "apparent"]
+
+    @property
+    def field_measures(self) -> list[str]:
+        return [name for method in self.field_methods for name in FIELD_METHODS[method]]
 
     @property
     def follows_text(self) -> bool:
@@ -210,7 +216,7 @@ class Listener:
         trial: Trial,
         method: str,
         settings: Mapping[str, Any] | None,
-        wanted: Collection[str] = (*SEARCHES, *POSTERIOR_MEASURES, *APPARENT, *COSTLY, CONCEALMENT),
+        wanted: Collection[str] = REFERENCED,
     ) -> Observation:
         """Return the features of a `method`. The costly ones are left out unless they are `wanted`.
 
@@ -222,8 +228,6 @@ class Listener:
             return replace(seen, features=seen.features | reading.features(self.recogniser))
         probe = self.probe(trial) if method == "rehearsal" else None
         rehearsal = self.rehearsal(probe) if probe and self.task else None
-        if not self.scores_frames or method == "cepstral":
-            wanted = [name for name in wanted if name not in POSTERIOR_MEASURES]
         observation, frames = self.hear(trial, probe, settings, wanted)
         if rehearsal is None or frames is None:
             return observation
@@ -235,23 +239,20 @@ class Listener:
         trial: Trial,
         probe: Probe | None,
         settings: Mapping[str, Any] | None,
-        wanted: Container[str] = (),
+        wanted: Collection[str] = (),
     ) -> tuple[Observation, Frames | None]:
         """Run through a condition's audio once, for its measures and the probe's frames.
 
         The costly measures must be `wanted`. Those that need no clean speech are from the probe's
         utterances, or without one from all. Without `settings`, no distance is measured.
         """
-        own, posteriors = self.recogniser, any(name in wanted for name in POSTERIOR_MEASURES)
+        own, in_field = self.recogniser, FieldMeasures(wanted)
         delays, frames, treble = [], {}, torch.zeros(2)
-        sums = torch.zeros(len(POSTERIOR_MEASURES), 2, dtype=torch.float64)
-        apparent = any(name in wanted for name in APPARENT)
-        guesses = torch.zeros(len(APPARENT), 2, dtype=torch.float64)
 
         def sample(pair: Pair) -> tuple[list[Span], float]:
             if probe:
                 return probe.spans.get(pair.id, []), 1
-            return sampled_spans(pair.clean) if posteriors or apparent else ([], 1)
+            return sampled_spans(pair.clean) if in_field else ([], 1)
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
@@ -260,18 +261,16 @@ class Listener:
                     treble.add_(_treble_and_total(pair.clean))
                 spans, weight = sample(pair)
                 for start, stop in spans:
-                    if apparent:
-                        wave, _ = (pair.given or pair).during(start, stop)
-                        guesses.add_(weight * apparent_sums(wave))
-                    if not (own and (posteriors or probe)):
-                        continue
-                    piece, missing = pair.during(start, stop)
-                    heard = own.features(piece)
-                    if posteriors:
-                        scores, seconds = own.scores_of(heard), (stop - start) / SAMPLE_RATE
-                        sums.add_(weight * posterior_sums(scores, own.topology, seconds))
-                    if probe:
-                        frames[pair.id, (start, stop)] = heard, missing
+                    scored = None
+                    if own and (probe or in_field.needs_scores):
+                        piece, missing = pair.during(start, stop)
+                        heard = own.features(piece)
+                        if probe:
+                            frames[pair.id, (start, stop)] = heard, missing
+                        if in_field.needs_scores:
+                            scored = own.scores_of(heard), own.topology
+                    if in_field:
+                        in_field.add((pair.given or pair).during(start, stop)[0], scored, weight)
                 yield pair
 
         features: dict[str, float] = {}
@@ -287,10 +286,7 @@ class Listener:
         joined = probe.joined(frames, own) if probe and own else None
         if probe and joined is not None:
             features |= probe.losses(joined.scores)
-        if posteriors:
-            features |= weighted_means(POSTERIOR_MEASURES, sums)
-        if apparent:
-            features |= weighted_means(APPARENT, guesses)
+        features |= in_field.means()
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 
     def check_size(self, trial: Trial) -> None:

@@ -12,10 +12,11 @@ import numpy as np
 from speechbrain_asrperf.acoustics.recogniser import same_recogniser
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.errors import InputError, listing
-from speechbrain_asrperf.estimation.calibration import FIELD_METHODS, GUARDS, method_of
+from speechbrain_asrperf.estimation.calibration import GUARDS, method_of
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import TELEPHONE
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
+from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.interval import fit_interval
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT
@@ -61,6 +62,8 @@ _SEARCHED = "logit(rehearsed_list_errors)"
 _SENTENCES = "logit(rehearsed_sentence_errors)"
 _UNITS = "logit(rehearsed_unit_errors)"
 _POSTERIORS = ("log(entropy)", "sqrt(temporal_distance)", "sqrt(jitter)")
+_APPARENT = ("logit(apparent_sphinx)", "apparent_unrest")
+_JOINT = (*_APPARENT, "log(joint_entropy)", "sqrt(joint_temporal_distance)", "sqrt(joint_jitter)")
 _MODULATION = ("sqrt(modulation)", "sqrt(delta_speech)")
 _LEARNT = {
     "garbled-sphinx": ("logit(garbled_sphinx)", "sqrt(delta_nonspeech)", _MODULATION[0]),
@@ -68,9 +71,10 @@ _LEARNT = {
     "garbled-whisper": ("logit(garbled_whisper)",),
     "garbled-concealed": ("logit(garbled_whisper)", "sqrt(concealment)"),
     "garbled-modulation": ("logit(garbled_wav2vec2)", _MODULATION[0]),
-    "apparent-sphinx": ("logit(apparent_sphinx)", "apparent_unrest"),
+    "apparent-sphinx": _APPARENT,
     "apparent-wav2vec2": ("logit(apparent_wav2vec2)",),
     "apparent-whisper": ("logit(apparent_whisper)",),
+    "joint-strain": ("joint_strain",),
 }
 OUR_FORMS = {
     **{
@@ -111,6 +115,8 @@ OUR_FORMS = {
     "posteriors": Form(_POSTERIORS),
     "posteriors-smr": Form((*_POSTERIORS, "log(smr_perplexity)")),
     "posteriors-blurred": Form((*_POSTERIORS, "logit(blurred_sawer)")),
+    "joint": Form(_JOINT),
+    "joint-blurred": Form(_JOINT, "logit(blurred_sawer)"),
 }
 FORMS = OUR_FORMS | ARTICLE_FORMS
 CLEAN_FORMS = [

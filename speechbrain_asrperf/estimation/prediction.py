@@ -1,6 +1,5 @@
 """Choosing the estimator that a recogniser and a task allow."""
 
-from speechbrain_asrperf.distortion.apparent import APPARENT
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.calibration import Calibration
@@ -8,7 +7,6 @@ from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.kind import Kind
-from speechbrain_asrperf.estimation.posteriors import POSTERIOR_MEASURES
 from speechbrain_asrperf.estimation.rehearsal import ALL_SEARCHES
 from speechbrain_asrperf.estimation.setup import HOW_TO_CALIBRATE
 
@@ -29,7 +27,7 @@ def choose_estimator(
     unrehearsable += [name for name in ALL_SEARCHES if name not in listener.searched]
     for estimator in calibration.choices(listener.kind, built_in, method):
         features = listener.task_features(estimator.inputs)
-        heard = (*DISTANCES, CONCEALMENT, *POSTERIOR_MEASURES, *APPARENT)
+        heard = (*DISTANCES, CONCEALMENT, *listener.field_measures)
         wanted = [x for x in estimator.inputs if x not in heard and not x.startswith("rehearsed")]
         wanted += [x for x in unrehearsable if x in estimator.inputs]
         if not (missing := [name for name in wanted if name not in features]):

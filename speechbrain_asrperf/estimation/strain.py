@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
+from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.detection import frame_power, speech_power, spoken_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.cache import cached_arrays
@@ -61,6 +62,12 @@ def hardness(notes: Mapping[str, Any], features: Mapping[str, float]) -> float:
     return max(float(own - fitted), 0.0)
 
 
+def frame_strain(scores: torch.Tensor, topology: Topology) -> torch.Tensor:
+    """Return the strain of each frame of an utterance, from a model's scores of its states."""
+    log_p = scores.log_softmax(1).unflatten(1, (-1, topology.states))
+    return torch.from_numpy(loop_losses(log_p.numpy()))
+
+
 def _lively(wave: torch.Tensor) -> bool:
     """Whether it is more than a steady background, as a piece of a long recording may not be."""
     power = frame_power(wave)
@@ -72,8 +79,8 @@ def _sums(waves: Sequence[torch.Tensor]) -> dict[str, np.ndarray]:
     model, sums = SphinxRecogniser(), np.zeros(2)
     for wave, (start, stop) in ((x, span) for x in waves for span in spoken_spans(x, _PAUSE)):
         piece = wave[max(start - _MARGIN, 0) : stop + _MARGIN]
-        scores = model.frame_scores(piece * (_LEVEL / speech_power(piece) ** 0.5)).log_softmax(1)
-        lost = loop_losses(scores.unflatten(1, (-1, model.topology.states)).numpy())
+        scores = model.frame_scores(piece * (_LEVEL / speech_power(piece) ** 0.5))
+        lost = frame_strain(scores, model.topology).numpy()
         speech = phone_posteriors(scores, model.topology)[1].numpy()
         sums += speech @ (lost - _SHORT_ALLOWANCE * (stop - start < _SHORT)), speech.sum()
     return {"sums": sums}
