@@ -27,7 +27,7 @@ def apparent(waves):
     measures = FieldMeasures(APPARENT)
     for wave in waves:
         measures.add(wave)
-    return list(measures.means().values())[1:4]
+    return [measures.means()[name] for name in APPARENT[1:4]]
 
 
 @pytest.fixture(scope="module")

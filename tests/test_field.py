@@ -159,3 +159,17 @@ def test_an_outside_denoiser_gets_no_confident_number_from_sphinxs_posteriors():
     assert [c.in_range for c in result.conditions] == [True, True, False]
     assert (result.conditions[2].low, result.conditions[2].high) == (0, 100)
     assert "denoisers" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("method", ["cepstral", *field.FIELD_METHODS])
+def test_a_little_speech_gets_a_wider_interval(method, sentences):
+    clean = sentences[0][0][:24000]
+    degraded = noisy(clean, 0.15 * clean.std())
+
+    once, often = (
+        estimate(clean=[clean] * n, noisy=[degraded] * n, words=WORDS, method=method).conditions[0]
+        for n in (1, 80)
+    )
+
+    assert once.accuracy == pytest.approx(often.accuracy, abs=0.01)
+    assert once.accuracy - once.low > often.accuracy - often.low + 5

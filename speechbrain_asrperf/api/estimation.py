@@ -14,6 +14,7 @@ from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.field import FIELD_METHODS
+from speechbrain_asrperf.estimation.interval import SPEECH_SECONDS, sampling_doubt
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
@@ -196,7 +197,9 @@ class _Assessor:
         )
         if self.estimator is None:
             return result, []
-        doubt = self.listener.doubt(trial) if self.method == "rehearsal" else 0.0
+        doubt = 0.0 if self.scenes.built_in else sampling_doubt(seen.features[SPEECH_SECONDS])
+        if self.method == "rehearsal":
+            doubt = self.listener.doubt(trial)
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
         if blindness and not self.scenes.built_in:

@@ -1,11 +1,12 @@
 """Choosing the few conditions of a large grid that are worth decoding for a calibration."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
-from speechbrain_asrperf.distortion.cepstral import CepstralDistance
+from speechbrain_asrperf.distortion.cepstral import DISTANCES, CepstralDistance
 from speechbrain_asrperf.estimation.conditions import Pair, Trial
 from speechbrain_asrperf.estimation.pooling import pooled_distances
 from speechbrain_asrperf.progress import progress
@@ -19,7 +20,7 @@ def choose_trials(trials: list[Trial], count: int) -> list[Trial]:
         return trials
     distance = CepstralDistance(max_delay_s=0)
     distances = [
-        list(pooled_distances(_beginning(trial), distance).values())
+        itemgetter(*DISTANCES)(pooled_distances(_beginning(trial), distance))
         for trial in progress(trials, "Choosing")
     ]
     return [trials[at] for at in spread_out(distances, count)]

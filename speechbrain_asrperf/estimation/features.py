@@ -286,7 +286,8 @@ class Listener:
         joined = probe.joined(frames, own) if probe and own else None
         if probe and joined is not None:
             features |= probe.losses(joined.scores)
-        features |= in_field.means()
+        if in_field:
+            features |= in_field.means()
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 
     def check_size(self, trial: Trial) -> None:

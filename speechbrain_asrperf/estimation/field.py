@@ -11,6 +11,7 @@ from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.detection import Span, voiced_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.apparent import APPARENT, apparent_sums
+from speechbrain_asrperf.estimation.interval import SPEECH_SECONDS
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
     phone_posteriors,
@@ -56,6 +57,7 @@ class FieldMeasures:
             for names in groups + [APPARENT] * (JOINT in groups)
         }
         self.needs_scores = JOINT in groups or POSTERIOR_MEASURES in groups
+        self._seconds = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._sums)
@@ -68,21 +70,24 @@ class FieldMeasures:
     ) -> None:
         """Take in an utterance that stands for `weight` of them, with the scores of its frames."""
         found: dict[tuple[str, ...], torch.Tensor] = {}
+        seconds = len(wave) / SAMPLE_RATE
         if APPARENT in self._sums:
             found[APPARENT], chance = apparent_sums(wave)
         if scored:
-            (log_p, speech), seconds = phone_posteriors(*scored), len(wave) / SAMPLE_RATE
+            log_p, speech = phone_posteriors(*scored)
             if POSTERIOR_MEASURES in self._sums:
                 found[POSTERIOR_MEASURES] = posterior_sums(log_p, speech, seconds)
             if JOINT in self._sums:
                 both = speech * interpolate(chance[None, None], len(speech))[0, 0]
                 strain = torch.stack([frame_strain(*scored).float() @ both, both.sum()])
                 found[JOINT] = torch.cat([posterior_sums(log_p, both, seconds), strain[None]])
+        self._seconds += seconds * float((chance if APPARENT in found else speech).mean())
         for names, sums in found.items():
             self._sums[names] += weight * sums
 
     def means(self) -> dict[str, float]:
-        return {
+        """Return the measures, and their `SPEECH_SECONDS`."""
+        return {SPEECH_SECONDS: self._seconds} | {
             name: total / (weight + 1e-9)
             for names, sums in self._sums.items()
             for name, (total, weight) in zip(names, sums.tolist(), strict=True)

@@ -9,6 +9,9 @@ import scipy
 from speechbrain_asrperf.estimation.concentration import QUIRK
 from speechbrain_asrperf.estimation.conditions import Condition
 
+SPEECH_SECONDS = "speech_seconds"
+"""How much speech a condition's measures rest on."""
+_AMPLE_SECONDS, _SECOND_DEVIATION = 60.0, 20.0  # From the fitting side.
 _COVERAGE = 0.9
 _LEAST_NOISES = 4
 _USUAL_TILT, _TILT_DEVIATION = 0.2, 0.2  # A prior, chosen on the fitting side.
@@ -26,6 +29,12 @@ def half_width(
     fitted = notes.get("interval", np.inf) * _shape(accuracy, notes.get("tilt", 0))
     further = doubt * scipy.special.ndtri((1 + _COVERAGE) / 2) / _shape(50, 0)
     return float(np.hypot(fitted, _shape(accuracy, 0) * np.sqrt(QUIRK**2 * excess + further**2)))
+
+
+def sampling_doubt(seconds: float) -> float:
+    """Return the `doubt` of measures that are means over so many seconds of speech."""
+    seconds = min(max(seconds, 0.01), _AMPLE_SECONDS)
+    return _SECOND_DEVIATION * (1 / seconds - 1 / _AMPLE_SECONDS) ** 0.5
 
 
 def fit_interval(

@@ -14,6 +14,7 @@ from speechbrain_asrperf.distortion.cepstral import (
     mean_distances,
 )
 from speechbrain_asrperf.estimation.conditions import Pair
+from speechbrain_asrperf.estimation.interval import SPEECH_SECONDS
 
 _SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
 
@@ -22,7 +23,10 @@ _SAMPLES_AT_ONCE = 20 * SAMPLE_RATE
 def pooled_distances(
     pairs: Iterable[Pair], distance: CepstralDistance, wanted: Container[str] = COSTLY
 ) -> dict[str, float]:
-    """Return `DISTANCES` over all frames of pairs: the `COSTLY` ones only if one is `wanted`."""
+    """Return `DISTANCES` over all frames of pairs, and their `SPEECH_SECONDS`.
+
+    The `COSTLY` ones are left out unless one is `wanted`.
+    """
     costly = any(name in wanted for name in COSTLY)
     device, total = distance.mfcc.dct.device, torch.zeros((), dtype=torch.float64)
     for batch in _batches(pairs):
@@ -32,7 +36,8 @@ def pooled_distances(
         lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
         sums = distance.sums(heard.to(device), clean.to(device), lengths, costly)
         total = total + sums.sum(0).cpu().double()
-    return dict(zip(DISTANCES, mean_distances(total).tolist(), strict=False))
+    means = dict(zip(DISTANCES, mean_distances(total).tolist(), strict=False))
+    return means | {SPEECH_SECONDS: float(total[0, 0]) * distance.settings["hop_s"]}
 
 
 def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:
