@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from speechbrain_asrperf import calibrate, estimate, measure
+from speechbrain_asrperf import InputError, calibrate, estimate, measure
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
-from speechbrain_asrperf.estimation.field import FIELD_MEASURES, FIELD_METHODS, FieldMeasures
+from speechbrain_asrperf.estimation.field import FIELD_METHODS, FieldMeasures
 from speechbrain_asrperf.estimation.rows import read_rows, write_rows
 from tests.conftest import INPUTS, ROOT, STORED, noisy
 
 WORDS = INPUTS / "words" / "clean.txt"
 RESULTS = ROOT / "benchmarks" / "results" / "pocketsphinx"
+EVERY_MEASURE = [name for names in FIELD_METHODS.values() for name in names]
 
 
-def measures(waves, wanted=FIELD_MEASURES):
+def measures(waves, wanted=EVERY_MEASURE):
     model, pooled = SphinxRecogniser(), FieldMeasures(wanted)
     for wave in waves:
         pooled.add(wave, (model.frame_scores(wave), model.topology))
@@ -80,6 +81,11 @@ def test_calibrate_reports_the_fit_that_estimate_takes(sentences, tmp_path):
 
     assert {fit.method for fit in result.fits} == set(FIELD_METHODS)
     assert [fit.rmse for fit in result.fits if fit.method == taken] == [pytest.approx(result.rmse)]
+
+
+def test_another_recogniser_is_told_its_method(sentences):
+    with pytest.raises(InputError, match=r"Sphinx.*Use apparent"):
+        estimate(noisy=sentences[:1], model="openai/whisper-tiny", method="joint")
 
 
 def test_a_calibration_without_the_method_keeps_its_own(sentences):

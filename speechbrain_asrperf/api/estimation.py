@@ -129,7 +129,9 @@ def estimate(
         method = next(
             (x for x in ways if fitted and fitted.choices(listener.kind, False, x)), ways[0]
         )
-    framed = ["joint", "posterior"] + ["rehearsal"] * (not listener.follows_text)
+    if method == "joint" and method not in (ways := listener.field_methods):
+        raise InputError(f"the method joint needs a Sphinx --model with triphones. Use {ways[0]}.")
+    framed = ["posterior"] + ["rehearsal"] * (not listener.follows_text)
     if method in framed and not listener.scores_frames:
         remedy = "cepstral" if scenes.referenced else "apparent"
         raise InputError(f"the method {method} needs a --model that scores frames. Use {remedy}.")
@@ -197,9 +199,10 @@ class _Assessor:
         )
         if self.estimator is None:
             return result, []
-        doubt = 0.0 if self.scenes.built_in else sampling_doubt(seen.features[SPEECH_SECONDS])
         if self.method == "rehearsal":
             doubt = self.listener.doubt(trial)
+        else:
+            doubt = 0.0 if self.scenes.built_in else sampling_doubt(seen.features[SPEECH_SECONDS])
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
         if blindness and not self.scenes.built_in:

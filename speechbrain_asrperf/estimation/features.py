@@ -30,11 +30,7 @@ from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition, Pair, Trial
-from speechbrain_asrperf.estimation.field import (
-    FIELD_METHODS,
-    FieldMeasures,
-    sampled_spans,
-)
+from speechbrain_asrperf.estimation.field import FIELD_METHODS, FieldMeasures, sampled_spans
 from speechbrain_asrperf.estimation.following import Reading, Script
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features

@@ -24,7 +24,6 @@ JOINT = tuple(f"joint_{name}" for name in (*POSTERIOR_MEASURES, STRAIN))
 take for speech. A Sphinx model alone takes much noise for speech."""
 FIELD_METHODS = {"joint": JOINT, "posterior": POSTERIOR_MEASURES, "apparent": APPARENT}
 """Each with its own measures. By default, they are used only where there is no clean speech."""
-FIELD_MEASURES = (*JOINT, *POSTERIOR_MEASURES, *APPARENT)
 _MOST_SECONDS = 600
 
 
