@@ -37,7 +37,12 @@ def pooled_distances(
         sums = distance.sums(heard.to(device), clean.to(device), lengths, costly)
         total = total + sums.sum(0).cpu().double()
     means = dict(zip(DISTANCES, mean_distances(total).tolist(), strict=False))
-    return means | {SPEECH_SECONDS: float(total[0, 0]) * distance.settings["hop_s"]}
+    return means | {SPEECH_SECONDS: speech_seconds(total, distance)}
+
+
+def speech_seconds(total: torch.Tensor, distance: CepstralDistance) -> float:
+    """Return how much speech lies behind the total of some utterances' `sums`."""
+    return float(total[0, 0]) * distance.settings["hop_s"]
 
 
 def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:

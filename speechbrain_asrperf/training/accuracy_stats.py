@@ -8,6 +8,8 @@ import torch
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.distortion.cepstral import DISTANCES, mean_distances
 from speechbrain_asrperf.estimation.calibration import predict
+from speechbrain_asrperf.estimation.interval import sampling_doubt
+from speechbrain_asrperf.estimation.pooling import speech_seconds
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.training.losses import EstimatedAccuracyLoss
@@ -57,9 +59,9 @@ class EstimatedAccuracyStats(RecordStats):
             ), []
         sums = torch.tensor(list(records.values()), dtype=torch.float64)
         distances = dict(zip(DISTANCES, mean_distances(sums.sum(0)).tolist(), strict=True))
-        pooled = predict(
-            loss.estimator, loss.features | distances | {"narrowband": loss.narrowband}
-        )
+        features = loss.features | distances | {"narrowband": loss.narrowband}
+        doubt = sampling_doubt(speech_seconds(sums.sum(0), loss.distance))
+        pooled = predict(loss.estimator, features, doubt)
         summary |= {"accuracy": pooled.accuracy, "low": pooled.low, "high": pooled.high}
         summary |= {"in_range": float(not pooled.outside), **distances}
         scores = zip(records, loss.accuracy(sums).tolist(), strict=True)
