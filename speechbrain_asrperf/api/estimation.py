@@ -122,19 +122,12 @@ def estimate(
     if not (scenes.built_in or chosen.keys() & {"words", "lm", "text"}):
         chosen["text"] = setup.text_from(scenes.transcripts, listener)
     listener = setup.at_task(listener, chosen)
-    if not scenes.referenced and method not in (None, *FIELD_METHODS):
-        raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
     if method is None and not scenes.referenced:
         ways = listener.field_methods
         method = next(
             (x for x in ways if fitted and fitted.choices(listener.kind, False, x)), ways[0]
         )
-    if method == "joint" and method not in (ways := listener.field_methods):
-        raise InputError(f"the method joint needs a Sphinx --model with triphones. Use {ways[0]}.")
-    framed = ["posterior"] + ["rehearsal"] * (not listener.follows_text)
-    if method in framed and not listener.scores_frames:
-        remedy = "cepstral" if scenes.referenced else "apparent"
-        raise InputError(f"the method {method} needs a --model that scores frames. Use {remedy}.")
+    _check_method(method, listener, scenes.referenced)
 
     listener.transcribes = method == "rehearsal" and not scenes.transcripts
 
@@ -215,6 +208,18 @@ class _Assessor:
         return replace(
             result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
         ), p.outside
+
+
+def _check_method(method: str | None, listener: Listener, referenced: bool) -> None:
+    if not (referenced or method in FIELD_METHODS):
+        raise InputError(f"the method {method} needs the clean speech too. Pass --clean.")
+    usable = [None, "cepstral", *listener.field_methods]
+    usable += ["rehearsal"] * (listener.scores_frames or listener.follows_text)
+    if method not in usable:
+        sphinx = method == "joint"
+        needed = "a Sphinx --model with triphones" if sphinx else "a --model that scores frames"
+        remedy = "cepstral" if referenced else listener.field_methods[0]
+        raise InputError(f"the method {method} needs {needed}. Use {remedy}.")
 
 
 def _check_size(listener: Listener, trial: Trial, insist: bool) -> None:

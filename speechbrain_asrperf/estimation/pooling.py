@@ -36,13 +36,13 @@ def pooled_distances(
         lengths = torch.tensor([len(piece) for piece, _ in batch]) / clean.shape[1]
         sums = distance.sums(heard.to(device), clean.to(device), lengths, costly)
         total = total + sums.sum(0).cpu().double()
+    return pooled(total, distance)
+
+
+def pooled(total: torch.Tensor, distance: CepstralDistance) -> dict[str, float]:
+    """Return the `DISTANCES` and the `SPEECH_SECONDS` in the total of some utterances' `sums`."""
     means = dict(zip(DISTANCES, mean_distances(total).tolist(), strict=False))
-    return means | {SPEECH_SECONDS: speech_seconds(total, distance)}
-
-
-def speech_seconds(total: torch.Tensor, distance: CepstralDistance) -> float:
-    """Return how much speech lies behind the total of some utterances' `sums`."""
-    return float(total[0, 0]) * distance.settings["hop_s"]
+    return means | {SPEECH_SECONDS: float(total[0, 0]) * distance.settings["hop_s"]}
 
 
 def _batches(pairs: Iterable[Pair]) -> Iterator[list[tuple[torch.Tensor, torch.Tensor]]]:

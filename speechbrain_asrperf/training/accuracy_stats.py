@@ -6,10 +6,10 @@ from typing import Any
 import torch
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
-from speechbrain_asrperf.distortion.cepstral import DISTANCES, mean_distances
+from speechbrain_asrperf.distortion.cepstral import DISTANCES
 from speechbrain_asrperf.estimation.calibration import predict
-from speechbrain_asrperf.estimation.interval import sampling_doubt
-from speechbrain_asrperf.estimation.pooling import speech_seconds
+from speechbrain_asrperf.estimation.interval import SPEECH_SECONDS, sampling_doubt
+from speechbrain_asrperf.estimation.pooling import pooled
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.training.losses import EstimatedAccuracyLoss
@@ -58,12 +58,12 @@ class EstimatedAccuracyStats(RecordStats):
                 ("accuracy", "low", "high", "in_range", *DISTANCES), 0.0
             ), []
         sums = torch.tensor(list(records.values()), dtype=torch.float64)
-        distances = dict(zip(DISTANCES, mean_distances(sums.sum(0)).tolist(), strict=True))
+        distances = pooled(sums.sum(0), loss.distance)
+        doubt = sampling_doubt(distances.pop(SPEECH_SECONDS))
         features = loss.features | distances | {"narrowband": loss.narrowband}
-        doubt = sampling_doubt(speech_seconds(sums.sum(0), loss.distance))
-        pooled = predict(loss.estimator, features, doubt)
-        summary |= {"accuracy": pooled.accuracy, "low": pooled.low, "high": pooled.high}
-        summary |= {"in_range": float(not pooled.outside), **distances}
+        whole = predict(loss.estimator, features, doubt)
+        summary |= {"accuracy": whole.accuracy, "low": whole.low, "high": whole.high}
+        summary |= {"in_range": float(not whole.outside), **distances}
         scores = zip(records, loss.accuracy(sums).tolist(), strict=True)
         ranked = sorted(scores, key=lambda pair: pair[1])
         return summary, [(key, min(score, loss.features[CEILING])) for key, score in ranked]
