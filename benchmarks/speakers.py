@@ -30,11 +30,13 @@ SIDE, AS_IT_IS = cases.SIDE, "as it is"
 FILTERS = {
     "raised voice": "asetrate=20800,aresample=16000,atempo=0.77",
     "gate": "dynaudnorm,agate=threshold=0.05:ratio=20:range=0.01:release=100",
+    "soft gate": "dynaudnorm,agate=threshold=0.04:ratio=4:range=0.1:attack=50:release=200",
+    "quick gate": "dynaudnorm,agate=threshold=0.025:ratio=100:range=0.002:attack=5:release=40",
 }
 
 
 def changes(side: str) -> tuple[str, ...]:
-    return *corpus.SPLIT["rooms"][side], *FILTERS
+    return *corpus.SPLIT["rooms"][side], "raised voice", "gate"
 
 
 def changed(wave: torch.Tensor, change: str) -> torch.Tensor:
@@ -54,10 +56,12 @@ def by_speaker(side: str, name: str) -> list[tuple[str, list, list]]:
 def dictation(side: str) -> list[tuple]:
     """Return the speech, the change to it, whether it meets a noise, and the task."""
     other, clear = (by_speaker(side, f"librispeech_test_{x}") for x in ("other", "clean"))
+    gated = clear * (side == "fit")  # With other settings than the test side's.
     return [
         *product(other, [AS_IT_IS], (False, True), [{}]),
         *zip(clear[::2], cycle([AS_IT_IS]), cycle((False, True)), cycle([{}])),
         *zip(clear[:12], cycle(changes(side)), cycle((False, True, True)), cycle([{}])),
+        *zip(gated, cycle(("soft gate", "quick gate")), cycle((False, True, True)), cycle([{}])),
     ]
 
 

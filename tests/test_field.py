@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -14,6 +15,7 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.mixing import add_noise
 from speechbrain_asrperf.audio.site import measure_snr, noise_in
 from speechbrain_asrperf.estimation import field
+from speechbrain_asrperf.estimation.conditions import Pair
 from speechbrain_asrperf.estimation.posteriors import (
     POSTERIOR_MEASURES,
     phone_posteriors,
@@ -78,8 +80,22 @@ def test_a_sample_stands_for_a_long_recording_beside_a_short_one(monkeypatch):
 
     (sampled,) = estimate(noisy=recordings, words=WORDS).conditions
 
-    assert sum(b - a for a, b in field.sampled_spans(recordings[0])[0]) < 80 * 16_000
+    assert sampled.accuracy != whole.accuracy
     assert sampled.accuracy == pytest.approx(whole.accuracy, abs=4)
+
+
+@pytest.mark.parametrize("count", [1, 30, 200, 2000])
+def test_the_sample_is_bounded_and_spread_over_all_recordings(count, monkeypatch):
+    monkeypatch.setattr(field, "_MOST_SECONDS", 10)
+    sample, lengths = field.Sample(count), np.random.default_rng(count).integers(1600, 8000, count)
+    for number, length in enumerate(lengths):
+        sample.offer(Pair(str(number), None, wave := torch.full((length,), float(number)), wave))
+
+    taken = np.array([int(wave[0]) for wave, _ in sample])
+
+    assert min(lengths.sum(), 19.5 * 16_000) <= lengths[taken].sum() <= 20 * 16_000
+    assert taken.mean() == pytest.approx((count - 1) / 2, abs=count / 20)
+    assert (taken % 2).mean() == pytest.approx(0.5, abs=0.1) or count == 1
 
 
 @pytest.mark.parametrize("sides", [["noisy"], ["clean", "noisy"]])

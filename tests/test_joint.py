@@ -1,14 +1,18 @@
 """The joint method, which judges a Sphinx model's field recordings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import avg_pool1d
 
 from speechbrain_asrperf import InputError, calibrate, estimate, measure
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
-from speechbrain_asrperf.estimation.calibration import Calibration, predict
+from speechbrain_asrperf.estimation.calibration import Calibration, method_of, predict
 from speechbrain_asrperf.estimation.field import FIELD_METHODS, FieldMeasures
-from speechbrain_asrperf.estimation.rows import read_rows, write_rows
+from speechbrain_asrperf.estimation.fitting import fit_estimators
+from speechbrain_asrperf.estimation.rows import read_rows
 from tests.conftest import INPUTS, ROOT, STORED, noisy
 
 WORDS = INPUTS / "words" / "clean.txt"
@@ -33,6 +37,40 @@ def test_the_estimate_follows_real_dictation(sentences):
 
         assert result.method == "joint"
         assert result.conditions[0].low < real.accuracy < result.conditions[0].high
+
+
+def gated(wave):
+    """Silence what is far below the mean power, as a noise gate does, and add a faint noise."""
+    power = avg_pool1d(wave.square()[None], 321, 1, 160)
+    gain = avg_pool1d((power > 0.1 * power.mean()).float(), 161, 1, 80)[0]
+    return noisy(wave * gain, wave.std() / 100)
+
+
+def test_the_share_of_vowels_shows_a_noise_gate(sentences):
+    recordings = [(gated(wave), text) for wave, text in sentences]
+    options = {"noisy": recordings, "text": [text for _, text in sentences]}
+
+    (real,) = measure(noisy=recordings).conditions
+    (ours,), (by_strain,) = (
+        estimate(**options, calibration=file).conditions
+        for file in (None, STORED / "calibration-5-joint.json")
+    )
+
+    assert abs(ours.accuracy - real.accuracy) < abs(by_strain.accuracy - real.accuracy) - 2
+    assert ours.low < real.accuracy < ours.high
+
+
+def test_a_model_with_other_phones_is_fitted_without_vowels(sentences):
+    model, pooled, wave = SphinxRecogniser(), FieldMeasures(["joint_vowels"]), sentences[0][0]
+    renamed = replace(model.topology, phones=tuple(f"_{x}" for x in model.topology.phones))
+    pooled.add(wave, (model.frame_scores(wave), renamed))
+    vowels = {"joint_vowels": pooled.means()["joint_vowels"]}
+    rows = read_rows(RESULTS / "rows-speakers.csv")
+
+    fits = fit_estimators([replace(row, features=row.features | vowels) for row in rows])
+
+    assert "joint" in map(method_of, fits)
+    assert not any("joint_vowels" in fit.inputs for fit in fits)
 
 
 def test_noise_in_the_pauses_is_not_taken_for_speech(spoken_words):
@@ -74,9 +112,7 @@ def test_it_is_the_most_accurate_field_method_on_the_test_side():
 
 
 def test_calibrate_reports_the_fit_that_estimate_takes(sentences, tmp_path):
-    write_rows(tmp_path / "rows.csv", read_rows(RESULTS / "rows-speakers.csv"))
-
-    result = calibrate(tmp_path / "rows.csv", tmp_path / "fit.json")
+    result = calibrate(RESULTS / "rows-speakers.csv", tmp_path / "fit.json")
     taken = estimate(noisy=sentences[:3], calibration=tmp_path / "fit.json").method
 
     assert {fit.method for fit in result.fits} == set(FIELD_METHODS)
@@ -95,13 +131,17 @@ def test_a_calibration_without_the_method_keeps_its_own(sentences):
 
 
 @pytest.mark.parametrize(
-    ("task", "expected"),
-    [({}, [62.75, 47.47, 7.31, 8.3]), ({"words": WORDS}, [80.43, 75.53, 18.83, 38.18])],
+    ("name", "task", "expected"),
+    [
+        ("joint", {}, [62.75, 47.47, 7.31, 8.3]),
+        ("joint", {"words": WORDS}, [80.43, 75.53, 18.83, 38.18]),
+        ("vowels", {}, [62.94, 39.27, 8.91, 5.81]),
+    ],
 )
-def test_stored_calibrations_keep_their_meaning(task, expected):
+def test_stored_calibrations_keep_their_meaning(name, task, expected):
     """The file is as a release wrote it. Never make it again."""
     options = {"noise": "pink", "snr": [20, 5], "denoiser": ["none", "wiener"], "method": "joint"}
 
-    result = estimate(calibration=STORED / "calibration-5-joint.json", **task, **options)
+    result = estimate(calibration=STORED / f"calibration-5-{name}.json", **task, **options)
 
     assert [x.accuracy for x in result.conditions] == pytest.approx(expected, abs=0.1)

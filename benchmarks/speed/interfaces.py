@@ -7,6 +7,7 @@ import shutil
 import string
 import sys
 from functools import partial
+from itertools import cycle
 
 import soundfile
 import torch
@@ -34,6 +35,17 @@ def hour() -> dict:
     return folders
 
 
+def clips():
+    """Write an hour of noisy speech, an utterance to a file."""
+    (folder := inputs.FOLDER / "clips").mkdir(parents=True, exist_ok=True)
+    samples = 0
+    for number, one in enumerate(cycle(corpus.speech("test", "librispeech_test_clean"))):
+        wave = (clean := read_audio(one.clean)) + 0.01 * torch.randn_like(clean)
+        soundfile.write(folder / f"{number}.wav", wave.numpy(), SAMPLE_RATE)
+        if (samples := samples + len(wave)) >= 3600 * SAMPLE_RATE:
+            return folder
+
+
 def talk():
     chosen = corpus.speech("test", "librispeech_test_clean")
     wave = torch.cat([read_audio(one.clean) for one in chosen])
@@ -54,6 +66,7 @@ def jobs() -> list[tuple[str, str, dict]]:
     found = [
         ("estimate", "an hour-long pair", pair | listed),
         ("estimate", "an hour-long field recording", {"noisy": pair["noisy"]} | listed),
+        ("estimate", "an hour of short field recordings", {"noisy": clips()} | listed),
         ("estimate", "one transcribed recording of 21 minutes", cafe | listed | {"speech": talk()}),
     ]
     for name in ("digits", "dictation-small"):

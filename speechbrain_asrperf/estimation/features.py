@@ -14,7 +14,6 @@ from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
 from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
-from speechbrain_asrperf.audio.detection import Span
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
@@ -30,7 +29,7 @@ from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition, Pair, Trial
-from speechbrain_asrperf.estimation.field import FIELD_METHODS, FieldMeasures, sampled_spans
+from speechbrain_asrperf.estimation.field import FIELD_METHODS, FieldMeasures, Sample
 from speechbrain_asrperf.estimation.following import Reading, Script
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
@@ -240,33 +239,26 @@ class Listener:
         """Run through a condition's audio once, for its measures and the probe's frames.
 
         The costly measures must be `wanted`. Those that need no clean speech are from the probe's
-        utterances, or without one from all. Without `settings`, no distance is measured.
+        utterances, or without one from a `Sample`. Without `settings`, no distance is measured.
         """
         own, in_field = self.recogniser, FieldMeasures(wanted)
         delays, frames, treble = [], {}, torch.zeros(2)
-
-        def sample(pair: Pair) -> tuple[list[Span], float]:
-            if probe:
-                return probe.spans.get(pair.id, []), 1
-            return sampled_spans(pair.clean) if in_field else ([], 1)
+        scorer, sample = own if in_field.needs_scores else None, Sample(len(trial.recordings))
 
         def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
             for pair in pairs:
                 delays.append(pair.delay)
                 if len(delays) <= 20:
                     treble.add_(_treble_and_total(pair.clean))
-                spans, weight = sample(pair)
-                for start, stop in spans:
-                    scored = None
-                    if own and (probe or in_field.needs_scores):
-                        piece, missing = pair.during(start, stop)
-                        heard = own.features(piece)
-                        if probe:
-                            frames[pair.id, (start, stop)] = heard, missing
-                        if in_field.needs_scores:
-                            scored = own.scores_of(heard), own.topology
-                    if in_field:
-                        in_field.add((pair.given or pair).during(start, stop)[0], scored, weight)
+                if own and probe:
+                    for span in probe.spans.get(pair.id, []):
+                        piece, missing = pair.during(*span)
+                        frames[pair.id, span] = (heard := own.features(piece)), missing
+                        if in_field:
+                            scored = (scorer.scores_of(heard), scorer.topology) if scorer else None
+                            in_field.add((pair.given or pair).during(*span)[0], scored)
+                elif in_field:
+                    sample.offer(pair)
                 yield pair
 
         features: dict[str, float] = {}
@@ -283,6 +275,9 @@ class Listener:
         if probe and joined is not None:
             features |= probe.losses(joined.scores)
         if in_field:
+            for wave, piece in sample:
+                scored = (scorer.frame_scores(piece), scorer.topology) if scorer else None
+                in_field.add(wave, scored)
             features |= in_field.means()
         return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
 

@@ -75,6 +75,7 @@ _LEARNT = {
     "apparent-wav2vec2": ("logit(apparent_wav2vec2)",),
     "apparent-whisper": ("logit(apparent_whisper)",),
     "joint-strain": ("joint_strain",),
+    "joint-vowels": ("joint_strain", "joint_vowels"),
 }
 OUR_FORMS = {
     **{

@@ -24,11 +24,20 @@ _NUMBER = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?")
 
 def is_arpabet(phones: Iterable[str]) -> bool:
     """Whether an inventory is ARPAbet, in any case and with or without stress marks."""
-    speech = {phone.upper().rstrip("012") for phone in phones if phone.lower() not in SILENCES}
+    speech = {_bare(phone) for phone in phones if phone.lower() not in SILENCES}
     # Single letters are ARPAbet consonants too, so the vowels have to decide.
     return len(speech & {"AA", "AE", "AH", "EH", "IH", "IY"}) >= 3 and (
         len(speech & ARPABET) >= 0.8 * len(speech)
     )
+
+
+def is_vowel(phone: str) -> bool:
+    """Whether it is a vowel of ARPAbet."""
+    return _bare(phone) in _VOWELS.split()
+
+
+def _bare(phone: str) -> str:
+    return phone.upper().rstrip("012")
 
 
 def phone_spellings(phones: Collection[str]) -> dict[str, str]:
