@@ -79,7 +79,9 @@ def test_a_sample_stands_for_a_long_recording_beside_a_short_one(monkeypatch):
     monkeypatch.setattr(field, "_MOST_SECONDS", 60)
 
     (sampled,) = estimate(noisy=recordings, words=WORDS).conditions
+    (alone := field.Sample(1)).offer(Pair("long", None, recordings[0], recordings[0]))
 
+    assert sum(len(wave) for wave, _ in alone) <= 60 * 16_000
     assert sampled.accuracy != whole.accuracy
     assert sampled.accuracy == pytest.approx(whole.accuracy, abs=4)
 
