@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from speechbrain_asrperf import calibrate, estimate
+from speechbrain_asrperf import calibrate, estimate, measure
 from speechbrain_asrperf.acoustics.recogniser import Spliced
 from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.acoustics.sphinx import network
@@ -164,6 +164,15 @@ def test_few_words_are_fitted_apart_if_the_rows_allow(count, form, fits, tmp_pat
 
     assert [(fit.task, fit.form, fit.rows) for fit in result.fits] == fits
     assert result.rmse < 3 and len(result.points) == count
+
+
+def test_rows_of_field_recordings_show_that_a_task_has_few_words(sentences, tmp_path):
+    said, out = sentences[:1], tmp_path / "rows.csv"
+
+    measure(noisy=said, lm=word_loop(tmp_path / "lm.arpa", set(said[0][1].split())), out=out)
+    measure(noisy=said, out=out)
+
+    assert [str(row.kind) for row in read_rows(out)] == ["sentences of few words", "sentences"]
 
 
 @needs_shared_data

@@ -1,6 +1,7 @@
 """The joint method, which judges a Sphinx model's field recordings."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,9 +22,9 @@ EVERY_MEASURE = [name for names in FIELD_METHODS.values() for name in names]
 
 
 def measures(waves, wanted=EVERY_MEASURE):
-    model, pooled = SphinxRecogniser(), FieldMeasures(wanted)
+    pooled = FieldMeasures(wanted, model := SphinxRecogniser())
     for wave in waves:
-        pooled.add(wave, (model.frame_scores(wave), model.topology))
+        pooled.add(wave, model.features(wave))
     return pooled.means()
 
 
@@ -61,9 +62,11 @@ def test_the_share_of_vowels_shows_a_noise_gate(sentences):
 
 
 def test_a_model_with_other_phones_is_fitted_without_vowels(sentences):
-    model, pooled, wave = SphinxRecogniser(), FieldMeasures(["joint_vowels"]), sentences[0][0]
+    model, wave = SphinxRecogniser(), sentences[0][0]
     renamed = replace(model.topology, phones=tuple(f"_{x}" for x in model.topology.phones))
-    pooled.add(wave, (model.frame_scores(wave), renamed))
+    other = SimpleNamespace(scores_of=model.scores_of, topology=renamed)
+    pooled = FieldMeasures(["joint_vowels"], other)
+    pooled.add(wave, model.features(wave))
     vowels = {"joint_vowels": pooled.means()["joint_vowels"]}
     rows = read_rows(RESULTS / "rows-speakers.csv")
 

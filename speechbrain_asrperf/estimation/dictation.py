@@ -19,9 +19,10 @@ from speechbrain_asrperf.estimation.calibration import (
     predict,
 )
 from speechbrain_asrperf.estimation.conditions import Condition, Trial, clean_trial
-from speechbrain_asrperf.estimation.features import Listener, Observation
+from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.hearing import CLEAN, Hearing
 from speechbrain_asrperf.estimation.kind import SENTENCES
+from speechbrain_asrperf.estimation.observation import Observation
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.scenes import built_in_speech

@@ -1,20 +1,17 @@
 """The numbers that an estimator is fed, for one recogniser and task."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import torch
 
 from speechbrain_asrperf.acoustics.kappa import FrameStatistics
 from speechbrain_asrperf.acoustics.phone_model import PhoneModel
 from speechbrain_asrperf.acoustics.recogniser import Frames, Recogniser, Weights
 from speechbrain_asrperf.acoustics.sphinx.adapter import DEFAULT_NAME
-from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.confusability.metrics import Confusability, confusability, error_terms
 from speechbrain_asrperf.confusability.nearest import edit_costs_of
 from speechbrain_asrperf.confusability.sentences import (
@@ -25,15 +22,15 @@ from speechbrain_asrperf.confusability.sentences import (
 )
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
-from speechbrain_asrperf.distortion.cepstral import COSTLY, CepstralDistance
-from speechbrain_asrperf.estimation.concealment import CONCEALMENT, Concealment
+from speechbrain_asrperf.distortion.cepstral import COSTLY
+from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
-from speechbrain_asrperf.estimation.conditions import Condition, Pair, Trial
-from speechbrain_asrperf.estimation.field import FIELD_METHODS, FieldMeasures, Sample
+from speechbrain_asrperf.estimation.conditions import Condition, Trial
+from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.following import Reading, Script
-from speechbrain_asrperf.estimation.kind import Kind
+from speechbrain_asrperf.estimation.kind import FEW_WORDS, Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
-from speechbrain_asrperf.estimation.pooling import pooled_distances
+from speechbrain_asrperf.estimation.observation import Observation, run_through
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
 from speechbrain_asrperf.estimation.probing import make_probe
 from speechbrain_asrperf.estimation.rehearsal import (
@@ -46,7 +43,6 @@ from speechbrain_asrperf.estimation.rehearsal import (
 from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTENCES_SEARCHED
 from speechbrain_asrperf.estimation.strain import STRAIN, blindness, strain_features
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_COST, unknown_cost
-from speechbrain_asrperf.estimation.weakest import Mistakes
 from speechbrain_asrperf.frontends.registry import BUILT_IN
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.perplexity import lexical_measures
@@ -57,15 +53,6 @@ SAWER_SCALES = {"sawer": 1.0, "blurred_sawer": 0.5}
 """Shares of the acoustic scale. At half of it, words are confused as they are in noise."""
 REFERENCED = (*SEARCHES, *COSTLY, CONCEALMENT)
 """The costly features of a condition that need its clean speech."""
-
-
-@dataclass(frozen=True)
-class Observation:
-    """The features of a condition. `delay_ms` is the median delay that was removed."""
-
-    features: dict[str, float]
-    delay_ms: float
-    mistakes: Mistakes | None = None
 
 
 @dataclass
@@ -194,6 +181,8 @@ class Listener:
         if self.task:
             features["smr_perplexity"] = lexical_measures(self.task).smr_perplexity
             features[CONCENTRATION] = self.task.concentration
+        if SENTENCES_SEARCHED in self.searched:
+            features[FEW_WORDS] = 1.0
         for name, share in SAWER_SCALES.items():
             if name in wanted and self.knows_sounds:
                 features[name] = self.confusability(self.phone_model, share * self.scale).sawer
@@ -236,50 +225,8 @@ class Listener:
         settings: Mapping[str, Any] | None,
         wanted: Collection[str] = (),
     ) -> tuple[Observation, Frames | None]:
-        """Run through a condition's audio once, for its measures and the probe's frames.
-
-        The costly measures must be `wanted`. Those that need no clean speech are from the probe's
-        utterances, or without one from a `Sample`. Without `settings`, no distance is measured.
-        """
-        own, in_field = self.recogniser, FieldMeasures(wanted)
-        delays, frames, treble = [], {}, torch.zeros(2)
-        scorer, sample = own if in_field.needs_scores else None, Sample(len(trial.recordings))
-
-        def noted(pairs: Iterable[Pair]) -> Iterator[Pair]:
-            for pair in pairs:
-                delays.append(pair.delay)
-                if len(delays) <= 20:
-                    treble.add_(_treble_and_total(pair.clean))
-                if own and probe:
-                    for span in probe.spans.get(pair.id, []):
-                        piece, missing = pair.during(*span)
-                        frames[pair.id, span] = (heard := own.features(piece)), missing
-                        if in_field:
-                            scored = (scorer.scores_of(heard), scorer.topology) if scorer else None
-                            in_field.add((pair.given or pair).during(*span)[0], scored)
-                elif in_field:
-                    sample.offer(pair)
-                yield pair
-
-        features: dict[str, float] = {}
-        if settings is None:
-            deque(noted(trial.pairs()), maxlen=0)
-        else:
-            distance = CepstralDistance(max_delay_s=0, **settings).to(self.device)
-            concealment = Concealment(trial.source if CONCEALMENT in wanted else None)
-            features = pooled_distances(concealment.watch(noted(trial.pairs())), distance, wanted)
-            if CONCEALMENT in wanted:
-                features[CONCEALMENT] = concealment.measure(distance)
-        features["narrowband"] = float(treble[0] < 1e-6 * treble[1])
-        joined = probe.joined(frames, own) if probe and own else None
-        if probe and joined is not None:
-            features |= probe.losses(joined.scores)
-        if in_field:
-            for wave, piece in sample:
-                scored = (scorer.frame_scores(piece), scorer.topology) if scorer else None
-                in_field.add(wave, scored)
-            features |= in_field.means()
-        return Observation(features, 1000 * float(np.median(delays)) / SAMPLE_RATE), joined
+        """See `run_through`."""
+        return run_through(trial, self.recogniser, probe, settings, wanted, self.device)
 
     def check_size(self, trial: Trial) -> None:
         """Raise `CannotRehearse` if a trial has too little transcribed speech."""
@@ -380,11 +327,3 @@ class Listener:
         tokenise = None if self.transcribes else self.tokenise
         make = partial(make_probe, trial, self.recogniser, self.lexicon, model, tokenise)
         return self._remembered(trial, model, make)
-
-
-def _treble_and_total(wave: torch.Tensor) -> torch.Tensor:
-    """Return the energy above 5 kHz, which telephone and 8 kHz audio lack, and all the energy."""
-    start = max(int(wave.argmax()) - 2**16, 0)
-    part = wave[start : start + 2**17]
-    power = torch.fft.rfft(part * torch.hann_window(len(part))).abs().square()
-    return torch.stack([power[len(power) * 5 // 8 :].sum(), power.sum()])

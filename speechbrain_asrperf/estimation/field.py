@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 import torch
 from torch.nn.functional import interpolate
 
+from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.detection import voiced_spans
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
@@ -64,29 +65,30 @@ class FieldMeasures:
 
     Attributes
     ----------
-    needs_scores
-        Whether `add` must be given the acoustic model's scores.
+    scorer
+        The `recogniser`, if the measures need its scores.
     """
 
-    def __init__(self, wanted: Collection[str]) -> None:
+    def __init__(self, wanted: Collection[str], recogniser: Recogniser | None = None) -> None:
         groups = [names for names in FIELD_METHODS.values() if set(names) & set(wanted)]
         self._sums = {
             names: torch.zeros(len(names), 2, dtype=torch.float64)
             for names in groups + [APPARENT] * (JOINT in groups)
         }
-        self.needs_scores = JOINT in groups or POSTERIOR_MEASURES in groups
+        self.scorer = recogniser if JOINT in groups or POSTERIOR_MEASURES in groups else None
         self._seconds = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._sums)
 
-    def add(self, wave: torch.Tensor, scored: tuple[torch.Tensor, Topology] | None = None) -> None:
-        """Take in an utterance, with the scores of its frames."""
+    def add(self, wave: torch.Tensor, features: torch.Tensor | None = None) -> None:
+        """Take in an utterance, with the `scorer`'s features of it."""
         found: dict[tuple[str, ...], torch.Tensor] = {}
         seconds = len(wave) / SAMPLE_RATE
         if APPARENT in self._sums:
             found[APPARENT], chance = apparent_sums(wave)
-        if scored:
+        if self.scorer and features is not None:
+            scored = self.scorer.scores_of(features), self.scorer.topology
             log_p, speech = phone_posteriors(*scored)
             if POSTERIOR_MEASURES in self._sums:
                 found[POSTERIOR_MEASURES] = posterior_sums(log_p, speech, seconds)

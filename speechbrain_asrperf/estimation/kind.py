@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+FEW_WORDS = "few_words"
+"""The feature that marks such a task's rows, even if they have no clean speech to rehearse."""
+
 
 class Kind(NamedTuple):
     """A kind of task. An estimator's notes have these fields too.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from speechbrain_asrperf.errors import InputError, listing
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.kind import Kind
+from speechbrain_asrperf.estimation.kind import FEW_WORDS, Kind
 from speechbrain_asrperf.estimation.sentence_rehearsal import SENTENCES_SEARCHED
 from speechbrain_asrperf.files import PathLike
 from speechbrain_asrperf.tables import parse_number, read_table, write_table
@@ -44,7 +44,7 @@ class Row:
     @property
     def kind(self) -> Kind:
         """The kind of its task, which shows in the features that could be measured."""
-        searched = any(name.endswith(SENTENCES_SEARCHED) for name in self.features)
+        searched = any(name.endswith((FEW_WORDS, SENTENCES_SEARCHED)) for name in self.features)
         return Kind(self.connected, "smr_perplexity" not in self.features, searched)
 
     def inputs(self, built_in: bool) -> Mapping[str, float]:
