@@ -35,8 +35,8 @@ QUALITY_SECONDS = 15
 RANKING = ("floored_sawer", "unknown_rate", "score")
 """Left out, because ``rank-lms`` is fitted on ``rows-language.csv``, which has other speech."""
 BUILT_IN = "built-in"
-Source = tuple[str, str]
-"""A side and a family of speech, or `BUILT_IN` and a kind of probe."""
+Source = tuple
+"""A side, a family of speech and a turn, or `BUILT_IN` and a kind of probe."""
 
 
 @cache
@@ -68,7 +68,7 @@ def heard(model: str, source: Source, condition: Condition):
     return idle(model).hear(trial(source, condition), aligned(model, source), {}, (*COSTLY, *field))
 
 
-@cache
+@lru_cache(maxsize=64)
 def listeners(task: grid.Point) -> list[Listener]:
     return [replace(idle(task.model), task=part.task()) for part in task.parts()[:PARTS]]
 
@@ -104,7 +104,7 @@ def features_of(point: grid.Point) -> dict[str, float]:
     features = {name: x for name, x in features.items() if name not in RANKING}
     if CONCENTRATION in features:  # The lists are pooled.
         features[CONCENTRATION] /= len(at_task)
-    own = point.side, tasks.family_of(point.task)
+    own = point.side, tasks.family_of(point.task), point.turn
     if (model, point.side) == (recognisers.DEFAULT, "fit") and deployed.among(condition.denoiser):
         # These rows are for the joint and apparent methods. To others, such denoisers stay unseen.
         seen, _ = idle(model).hear(trial(own, condition), aligned(model, own), None, JOINT)
@@ -123,8 +123,9 @@ def features_of(point: grid.Point) -> dict[str, float]:
 def add_features(model: str, side: str) -> None:
     path = recognisers.results(model) / f"rows-{side}.csv"
     rows = read_rows(path) if path.exists() else []
-    done = {grid.Point(side, row.task, row.condition, model) for row in rows}
-    for point, cells in sorted(truth.read_truth(model).items(), key=lambda x: str(x[0].condition)):
+    done = {grid.Point(side, row.task, row.condition, model).in_turn() for row in rows}
+    decoded = truth.read_truth(model).items()
+    for point, cells in sorted(decoded, key=lambda x: (x[0].turn, str(x[0].condition))):
         # FSDD is narrow-band even when clean, so it is judged but not fitted.
         if point.side == side and point not in done and (side, point.task) != ("fit", "fsdd-10"):
             labels = cells["recogniser"], point.task, tasks.is_connected(point.task)

@@ -1,6 +1,7 @@
 """The sample of conditions and tasks that is decoded."""
 
 import random
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,6 +32,7 @@ class Point:
     task: str
     condition: Condition
     model: str = recognisers.DEFAULT
+    turn: int = 0
 
     @property
     def shares_speech(self) -> bool:
@@ -38,7 +40,19 @@ class Point:
         return self.model != recognisers.DEFAULT
 
     def parts(self) -> list[tasks.Part]:
-        return tasks.parts(self.side, self.task, self.shares_speech)
+        return tasks.parts(self.side, self.task, self.shares_speech, self.turn)
+
+    def in_turn(self) -> Point:
+        """Choose the share of the speech that is the user's, and so not decoded.
+
+        Some shares are clearer than others by chance, and a calibration on one would learn its
+        luck. So where rehearsal of pocketsphinx's lists is fitted, the share goes by the scene.
+        """
+        c, turns = self.condition, tasks.turns(self.task)
+        if self.side != "fit" or self.shares_speech or deployed.among(c.denoiser):
+            return self
+        scene = str(Condition(c.noise, c.snr, c.room))
+        return replace(self, turn=zlib.crc32(scene.encode()) % turns)
 
     def trial(self, recordings, use: str = "truth") -> Trial:
         """Put `recordings` in this point's condition, with the half of its noise for `use`."""
@@ -146,7 +160,7 @@ def _deployed_points(own: list[Point], side: str) -> list[Point]:
     scenes, chosen = defaultdict(lambda: defaultdict(list)), []
     for point in own:
         c, group = point.condition, tasks.group_of(point.task)
-        usual = group in ("article", "hard", "commands") or point.task in tasks.NARROW
+        usual = group in tasks.USUAL or point.task in tasks.NARROW
         if point.side == side and c.noise and c.snr >= 0 and c.denoiser == "none" and usual:
             kind = point.task.partition("-")[0] if tasks.is_connected(point.task) else "lists"
             scenes[kind][c, "" if point.shares_speech else point.task].append(point)
@@ -170,9 +184,8 @@ def _deployed_points(own: list[Point], side: str) -> list[Point]:
 def points(model: str) -> list[Point]:
     """Return a recogniser's points. Those of deployed denoisers come last, if they are supplied."""
     own = _own_points(model)
-    return own + [
-        p for side in corpus.SIDES if deployed.MODULE for p in _deployed_points(own, side)
-    ]
+    more = [p for side in corpus.SIDES if deployed.MODULE for p in _deployed_points(own, side)]
+    return [point.in_turn() for point in own + more]
 
 
 def _own_points(model: str) -> list[Point]:

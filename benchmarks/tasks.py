@@ -49,6 +49,9 @@ GAPPED = ["unlisted-100", "digits-unknown", "dictation-gaps", "dictation-half"]
 SHORT = [f"{family}-few{n}" for family in ("commands", "cut") for n in (2, 3, 4, 5, 6, 8, 12, 16)]
 """Each is a single list, so its words' quirks do not average out. They too are judged apart."""
 SHORT_FRESH = [f"{family}-new{n}" for family in ("commands", "cut") for n in (2, 3, 4, 6, 10)]
+USUAL = ("article", "hard", "commands")
+TURNS = {"cut": 8, "commands": 6}
+"""One of so many shares of a family's speech is set aside as the user's."""
 _read_model = cache(read_language_model)
 
 
@@ -85,18 +88,23 @@ def group_of(name: str) -> str:
     return next((group for group, names in named.items() if name in names), "hard")
 
 
+def turns(name: str) -> int:
+    """Return how many shares of a task's speech may each be the user's."""
+    return TURNS.get(family_of(name), 1) if group_of(name) in USUAL else 1
+
+
 @cache
 def lexicon() -> Lexicon:
     return Lexicon(read_lexicon(pocketsphinx.get_model_path("en-us/cmudict-en-us.dict"), ARPABET))
 
 
-def _divided(recordings: list[Recording], every: int) -> tuple[list[Recording], list[Recording]]:
+def _divided(recordings: list, every: int, turn: int = 0) -> tuple[list, list]:
     """Return the recordings for the truth, and every so-manyth one, which is for the probe."""
-    return [r for n, r in enumerate(recordings) if n % every], recordings[::every]
+    return [r for n, r in enumerate(recordings) if n % every != turn], recordings[turn::every]
 
 
 @cache
-def _source(side: str, family: str) -> tuple[list[Recording], list[Recording]]:
+def _source(side: str, family: str, turn: int = 0) -> tuple[list[Recording], list[Recording]]:
     if family == "digits":
         an4 = corpus.speech(side, "an4")
         strings = [r for r in an4 if set(r.text.split()) <= set(DIGITS)]
@@ -108,10 +116,12 @@ def _source(side: str, family: str) -> tuple[list[Recording], list[Recording]]:
         truth, probe = _divided([one for one in an4 if one.labels["speaker"] in unseen], 3)
         return truth, spread(probe, 60)
     if family == "commands":
-        return _divided(corpus.speech(side, "speech_commands_test", "speech_commands_30"), 6)
+        commands = corpus.speech(side, "speech_commands_test", "speech_commands_30")
+        return _divided(commands, TURNS[family], turn)
     if family == "fsdd":
         return _divided(corpus.speech(side, "fsdd"), 5)
-    return _divided(corpus.speech(side, "librispeech_test_clean", "librispeech_test_other"), 8)
+    read = corpus.speech(side, "librispeech_test_clean", "librispeech_test_other")
+    return _divided(read, TURNS["cut"], turn)
 
 
 def family_of(name: str) -> str:
@@ -121,13 +131,13 @@ def family_of(name: str) -> str:
 
 
 @cache
-def users_speech(side: str, family: str) -> list[Recording]:
+def users_speech(side: str, family: str, turn: int = 0) -> list[Recording]:
     """Return what a user would bring as a probe: like the truth's speech, but other utterances."""
-    recordings = _source(side, family)[1]
+    recordings = _source(side, family, turn)[1]
     if family != "cut":
         return recordings
     words = [cut(r, [span]) for r in recordings for span in word_spans(r) if _length(span[0]) > 2]
-    return random.Random(0).sample(words, 200)
+    return random.Random(0).sample(words, min(len(words), 200))
 
 
 def _length(word: str) -> int:
@@ -152,9 +162,9 @@ def _enough(recordings: list[Recording], draw: random.Random, isolated: bool) ->
     raise ValueError("no recordings")
 
 
-def _tokens(side: str, kind: str, draw: random.Random) -> list[Recording]:
+def _tokens(recordings: list[Recording], kind: str, draw: random.Random) -> list[Recording]:
     chosen = []
-    for recording in _source(side, "cut")[0]:
+    for recording in recordings:
         spans = word_spans(recording)
         if kind == "phrases":
             starts = range(0, len(spans) - 2, 5)
@@ -272,13 +282,14 @@ def _short_list(side: str, family: str, size: int, draw: random.Random) -> Part:
 
 
 @cache
-def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
+def parts(side: str, name: str, share_speech: bool = False, turn: int = 0) -> list[Part]:
     """Build a task, the same every time. With `share_speech`, like tasks get the same tokens."""
     if name in GAPPED:
         return _gapped(side, name)
     kind, _, detail = name.partition("-")
     draw = random.Random(f"{side} {PHONES.get(kind, kind) if share_speech else name}")
-    recordings, an4_lm = _source(side, family_of(name))[0], corpus.data().folder / "lm" / "an4.lm"
+    recordings = _source(side, family_of(name), turn)[0]
+    an4_lm = corpus.data().folder / "lm" / "an4.lm"
     if detail == "open" or kind == "an4":
         return [Part(_enough(recordings, draw, False), lm=None if detail == "open" else an4_lm)]
     if kind == "digits" and detail:
@@ -296,6 +307,6 @@ def parts(side: str, name: str, share_speech: bool = False) -> list[Part]:
         return [_short_list(side, kind, int(detail[3:]), draw)]
     if name == "commands-10":
         recordings = [recording for recording in recordings if recording.text in COMMANDS]
-    really_isolated = kind in ("commands", "fsdd")
-    tokens = _enough(recordings, draw, True) if really_isolated else _tokens(side, kind, draw)
-    return _lists(side, kind, int(detail), tokens, draw)
+    if kind in ("commands", "fsdd"):
+        return _lists(side, kind, int(detail), _enough(recordings, draw, isolated=True), draw)
+    return _lists(side, kind, int(detail), _tokens(recordings, kind, draw), draw)

@@ -11,7 +11,7 @@ from dataclasses import asdict, astuple
 from benchmarks import corpus, grid, recognisers, tasks
 from speechbrain_asrperf.acoustics.recogniser import Recogniser
 from speechbrain_asrperf.estimation.conditions import Condition
-from speechbrain_asrperf.estimation.scoring import score
+from speechbrain_asrperf.estimation.scoring import Score, score
 from speechbrain_asrperf.files import read_json, write_json
 from speechbrain_asrperf.language.text import Tokeniser
 from speechbrain_asrperf.tables import write_table
@@ -19,9 +19,8 @@ from speechbrain_asrperf.tables import write_table
 
 def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
     """Return what was said and what was heard, for each utterance of a point."""
-    labels = (
-        "" if x is None else str(x) for x in (point.side, point.task, *astuple(point.condition))
-    )
+    place = point.side, point.task, *astuple(point.condition), point.turn
+    labels = ("" if x is None else str(x) for x in place)
     folder = recogniser.name.rpartition("/")[2] + "-shared" * point.shares_speech
     path = corpus.WORK / "decoded" / folder / f"{'_'.join(labels)}.json"
     if not path.exists():
@@ -34,22 +33,26 @@ def decoded(point: grid.Point, recogniser: Recogniser) -> list[list[str]]:
     return read_json(path)
 
 
+def scored(point: grid.Point, recogniser: Recogniser) -> Score:
+    texts = zip(*decoded(point, recogniser), strict=True)
+    said, heard = ([*map(Tokeniser(), side)] for side in texts)
+    return score(said, heard, isolated=not tasks.is_connected(point.task))
+
+
 def read_truth(model: str) -> dict[grid.Point, dict[str, str]]:
     """Return the row of each point that has been decoded."""
     path = recognisers.results(model) / "truth.csv"
-    rows = corpus.saved_rows(path)
     return {
-        grid.Point(row["side"], row["task"], Condition.from_labels(row, str(path)), model): row
-        for row in rows
+        grid.Point(row["side"], row["task"], condition, model).in_turn(): row
+        for row in corpus.saved_rows(path)
+        for condition in [Condition.from_labels(row, str(path))]
     }
 
 
 def add_truth(model: str, points: list[grid.Point]) -> None:
-    recogniser, rows, tokenise = recognisers.recogniser(model), read_truth(model), Tokeniser()
+    recogniser, rows = recognisers.recogniser(model), read_truth(model)
     for point in (point for point in points if point not in rows):
-        texts = zip(*decoded(point, recogniser), strict=True)
-        said, heard = ([*map(tokenise, side)] for side in texts)
-        result = score(said, heard, isolated=not tasks.is_connected(point.task))
+        result = scored(point, recogniser)
         like = tasks.family_of(point.task) in recognisers.TRAINED_ON.get(model, ())
         row = {"recogniser": recogniser.name, "side": point.side, "task": point.task}
         row |= asdict(point.condition) | {name: round(x, 2) for name, x in vars(result).items()}
