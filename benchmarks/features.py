@@ -35,7 +35,7 @@ QUALITY_SECONDS = 15
 RANKING = ("floored_sawer", "unknown_rate", "score")
 """Left out, because ``rank-lms`` is fitted on ``rows-language.csv``, which has other speech."""
 BUILT_IN = "built-in"
-Source = tuple
+Source = tuple[str, str, int] | tuple[str, str]
 """A side, a family of speech and a turn, or `BUILT_IN` and a kind of probe."""
 
 

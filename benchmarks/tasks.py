@@ -50,6 +50,7 @@ SHORT = [f"{family}-few{n}" for family in ("commands", "cut") for n in (2, 3, 4,
 """Each is a single list, so its words' quirks do not average out. They too are judged apart."""
 SHORT_FRESH = [f"{family}-new{n}" for family in ("commands", "cut") for n in (2, 3, 4, 6, 10)]
 USUAL = ("article", "hard", "commands")
+"""The groups of tasks that make up most of the grid."""
 TURNS = {"cut": 8, "commands": 6}
 """One of so many shares of a family's speech is set aside as the user's."""
 _read_model = cache(read_language_model)

@@ -44,8 +44,8 @@ class Row:
     @property
     def kind(self) -> Kind:
         """The kind of its task, which shows in the features that could be measured."""
-        searched = any(name.endswith((FEW_WORDS, SENTENCES_SEARCHED)) for name in self.features)
-        return Kind(self.connected, "smr_perplexity" not in self.features, searched)
+        few = any(name.endswith((FEW_WORDS, SENTENCES_SEARCHED)) for name in self.features)
+        return Kind(self.connected, "smr_perplexity" not in self.features, few)
 
     def inputs(self, built_in: bool) -> Mapping[str, float]:
         """Return the task's features with those of the built-in probe, or of the user's speech."""
