@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks import corpus, recognisers
 from speechbrain_asrperf import calibrate, estimate, measure
 from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.estimation.scoring import Score
 from speechbrain_asrperf.tables import write_table
 
 SIDE = "test"
@@ -35,6 +36,12 @@ def rows_for(truth: float, predictions: dict) -> list[dict]:
         {"truth": round(max(truth, 0), 2), "method": method} | _cells(x)
         for method, x in predictions.items()
     ]
+
+
+def measured_rows(real: Score, predictions: dict) -> list[dict]:
+    """As `rows_for`, with the truth's standard error."""
+    error = {"standard_error": round(real.standard_error, 1)}
+    return [row | error for row in rows_for(real.accuracy, predictions)]
 
 
 def complete(table: str, model: str, cases: dict, rows_of: Callable, printer=None) -> None:

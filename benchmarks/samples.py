@@ -19,8 +19,7 @@ def rows(case: tuple) -> list[dict]:
     (row, point), bench = case, accuracy.bench(MODEL)
     real = truth.scored(point, recognisers.recogniser(MODEL))
     row = replace(row, features=features.features_of(point))
-    found = cases.rows_for(real.accuracy, {x: bench.prediction(x, row) for x in METHODS})
-    return [one | {"standard_error": round(real.standard_error, 1)} for one in found]
+    return cases.measured_rows(real, {x: bench.prediction(x, row) for x in METHODS})
 
 
 def main() -> None:

@@ -104,8 +104,7 @@ def rows(model: str, case: tuple) -> list[dict]:
     }
     for method in cases.FIELD_METHODS.get(model, ()):
         found[method] = heard(speech=bare, method=method).conditions[0]
-    error = {"standard_error": round(real.standard_error, 1)}
-    return [row | error for row in cases.rows_for(real.accuracy, found)]
+    return cases.measured_rows(real, found)
 
 
 def named_cases(model: str, kind: str, side: str) -> dict[str, tuple]:

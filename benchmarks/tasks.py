@@ -308,6 +308,6 @@ def parts(side: str, name: str, share_speech: bool = False, turn: int = 0) -> li
         return [_short_list(side, kind, int(detail[3:]), draw)]
     if name == "commands-10":
         recordings = [recording for recording in recordings if recording.text in COMMANDS]
-    if kind in ("commands", "fsdd"):
-        return _lists(side, kind, int(detail), _enough(recordings, draw, isolated=True), draw)
-    return _lists(side, kind, int(detail), _tokens(recordings, kind, draw), draw)
+    really_isolated = kind in ("commands", "fsdd")
+    tokens = _enough(recordings, draw, True) if really_isolated else _tokens(recordings, kind, draw)
+    return _lists(side, kind, int(detail), tokens, draw)
