@@ -58,6 +58,7 @@ ARTICLE_FORMS = {
 _DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
 _REHEARSED = "logit(rehearsed_sawer)"
 _CORRECTED = (_REHEARSED, "sqrt(delta_nonspeech)", "rehearsed_pause_margin")
+_BREVITY = "rehearsed_brevity"
 _SEARCHED = "logit(rehearsed_list_errors)"
 _SENTENCES = "logit(rehearsed_sentence_errors)"
 _UNITS = "logit(rehearsed_unit_errors)"
@@ -95,13 +96,13 @@ OUR_FORMS = {
     "distances-blurred": Form(_DISTANCES, "logit(blurred_sawer)", falling=True),
     "rehearsal": Form((_REHEARSED,), falling=True),
     "rehearsal-pauses": Form((_REHEARSED, "rehearsed_pause_loss"), falling=True),
-    "rehearsal-insertions": Form((_REHEARSED, "rehearsed_pause_loss", "rehearsed_brevity")),
+    "rehearsal-insertions": Form((_REHEARSED, "rehearsed_pause_loss", _BREVITY)),
     "rehearsal-distance": Form((_REHEARSED, "sqrt(envelope)"), falling=True),
     "rehearsal-modulation": Form((_REHEARSED, _MODULATION[0]), falling=True),
     "rehearsal-corrected": Form(_CORRECTED),
-    "rehearsal-lengths": Form((*_CORRECTED, "rehearsed_brevity")),
+    "rehearsal-lengths": Form((*_CORRECTED, _BREVITY)),
     "search": Form((_SEARCHED,), falling=True),
-    "search-corrected": Form((_SEARCHED, *_CORRECTED, "rehearsed_brevity")),
+    "search-corrected": Form((_SEARCHED, *_CORRECTED, _BREVITY)),
     "sentences": Form((_SENTENCES,), falling=True),
     "sentences-pauses": Form((_SENTENCES, "rehearsed_pause_loss"), falling=True),
     "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
@@ -220,7 +221,11 @@ def cross_validate(form: Form, rows: Sequence[Row], built_in: bool) -> np.ndarra
     tasks = _folds([row.task for row in rows])
     # Past the smallest and the largest task no confident number is given, so those two stay in.
     sizes = np.array([row.features.get("smr_perplexity", 0) for row in rows])
-    always = ~tasks.any() | (sizes == sizes.min()) ^ (sizes == sizes.max())
+    ends = (sizes == sizes.min()) ^ (sizes == sizes.max())
+    names = np.array(
+        [row.task for row in rows]
+    )  # A task's size also follows the text that is said.
+    always = ~tasks.any() | np.isin(names, names[ends])
     if not noises.any() and not tasks.any():
         noises = np.argsort([row.accuracy for row in rows]).argsort() % min(len(rows), 5)
     held_out = np.empty(len(rows))
@@ -255,6 +260,8 @@ def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[R
     if len(rows) < (LEAST_ROWS if simplest else _ROWS_A_CONSTANT * constants):
         return []
     idle = any(len({row.inputs(built_in)[name] for row in rows}) == 1 for name in names[1:])
+    # The words of any sentences are about as long, so a slope there would fit only luck.
+    idle |= _BREVITY in names and rows[0].connected
     return [] if idle and not chosen else rows
 
 
