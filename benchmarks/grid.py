@@ -46,7 +46,7 @@ class Point:
         """Choose the share of the speech that is the user's, and so not decoded.
 
         Some shares are clearer than others by chance, and a calibration on one would learn its
-        luck. So where rehearsal of pocketsphinx's lists is fitted, the share goes by the scene.
+        luck. So where pocketsphinx is fitted, the share goes by the scene.
         """
         c, turns = self.condition, tasks.turns(self.task)
         if self.side != "fit" or self.shares_speech or deployed.among(c.denoiser):

@@ -1,4 +1,4 @@
-"""Rehearsal of lists, on other samples of the user's speech. A run resumes.
+"""Rehearsal, on other samples of the user's speech. A run resumes.
 
     python -m benchmarks.samples
 
@@ -10,8 +10,10 @@ from dataclasses import replace
 
 from benchmarks import accuracy, cases, features, grid, recognisers, tasks, truth
 from recipes.corpus import spread
+from speechbrain_asrperf.estimation.rows import Row
 
-MODEL, POINTS, MOST_ENTRIES = recognisers.DEFAULT, 56, 800
+MODEL, MOST_ENTRIES = recognisers.DEFAULT, 800
+LISTS, DICTATION = 56, 28  # Points.
 METHODS = ("rehearsal, own speech", "rehearsal, built-in probe")
 
 
@@ -22,19 +24,21 @@ def rows(case: tuple) -> list[dict]:
     return cases.measured_rows(real, {x: bench.prediction(x, row) for x in METHODS})
 
 
-def main() -> None:
-    lists = [
-        row
-        for row in accuracy.bench(MODEL).test
-        if accuracy.in_group(row, "all") and tasks.turns(row.task) > 1
-        if int(row.task.partition("-")[2]) <= MOST_ENTRIES
-    ]
+def judge(table: str, points: list[Row]) -> None:
     named = {}
-    for number, row in enumerate(spread(lists, POINTS)):
+    for number, row in enumerate(points):
         turn = 1 + number % (tasks.turns(row.task) - 1)
         point = grid.Point(cases.SIDE, row.task, row.condition, MODEL, turn)
         named[f"{row.task} {row.condition}, turn {turn}"] = row, point
-    cases.complete("samples", MODEL, named, rows)
+    cases.complete(table, MODEL, named, rows)
+
+
+def main() -> None:
+    test = accuracy.bench(MODEL).test
+    varied = [row for row in test if accuracy.in_group(row, "all") and tasks.turns(row.task) > 1]
+    lists = [x for x in varied if not x.connected and int(x.task.partition("-")[2]) <= MOST_ENTRIES]
+    judge("samples", spread(lists, LISTS))
+    judge("samples-dictation", spread([row for row in varied if row.connected], DICTATION))
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ SHORT = [f"{family}-few{n}" for family in ("commands", "cut") for n in (2, 3, 4,
 SHORT_FRESH = [f"{family}-new{n}" for family in ("commands", "cut") for n in (2, 3, 4, 6, 10)]
 USUAL = ("article", "hard", "commands")
 """The groups of tasks that make up most of the grid."""
-TURNS = {"cut": 8, "commands": 6}
+TURNS = {"cut": 8, "dictation": 8, "commands": 6}
 """One of so many shares of a family's speech is set aside as the user's."""
 _read_model = cache(read_language_model)
 
@@ -91,7 +91,7 @@ def group_of(name: str) -> str:
 
 def turns(name: str) -> int:
     """Return how many shares of a task's speech may each be the user's."""
-    return TURNS.get(family_of(name), 1) if group_of(name) in USUAL else 1
+    return TURNS.get(family_of(name), 1) if group_of(name) in (*USUAL, "other") else 1
 
 
 @cache
@@ -208,14 +208,14 @@ def _lists(side: str, kind: str, size: int, tokens: list, draw: random.Random) -
     return parts
 
 
-def language_model(side: str, name: str) -> Path:
+def language_model(side: str, name: str, turn: int = 0) -> Path:
     """Return the model of a dictation task: ``5k``, ``20k``, ``general``, ``known`` or a text's."""
     if name == "general":
         return Path(pocketsphinx.get_model_path("en-us/en-us.lm.bin"))
     if name == "known":  # The transcripts themselves, in pieces, as a model of a small domain.
-        said = [recording.text.split() for recording in _source(side, "dictation")[0]]
+        said = [recording.text.split() for recording in _source(side, "dictation", turn)[0]]
         pieces = [words[at : at + 4] for words in said for at in range(0, len(words), 4)]
-        return corpus.trigram(f"{side}-{name}", pieces, 5000, lexicon())
+        return corpus.trigram(f"{side}-{name}{turn or ''}", pieces, 5000, lexicon())
     texts = corpus.SPLIT["texts"][side]
     novels = [text for text in texts if text.startswith("novels")]
     chosen = {"5k": novels, "20k": novels + texts}.get(name, [name])
@@ -223,9 +223,9 @@ def language_model(side: str, name: str) -> Path:
     return corpus.trigram(f"{side}-{name}", lines, 5000 if name == "5k" else 20_000, lexicon())
 
 
-def _small_model(side: str, name: str, said: list[Recording], others: list[Recording]) -> Path:
+def _small_model(side: str, name: str, turn: int, said: list[Recording], others: list) -> Path:
     """Return a trigram of the words `said`: from novels, from their own ``script``, or `others`."""
-    if (path := corpus.WORK / "lm" / f"{side}-{name}.arpa").exists():
+    if (path := corpus.WORK / "lm" / f"{side}-{name}{turn or ''}.arpa").exists():
         return path
     script = [recording.text.split() for recording in said]
     lines = {
@@ -289,6 +289,8 @@ def parts(side: str, name: str, share_speech: bool = False, turn: int = 0) -> li
         return _gapped(side, name)
     kind, _, detail = name.partition("-")
     draw = random.Random(f"{side} {PHONES.get(kind, kind) if share_speech else name}")
+    if turn and kind == "dictation":  # The same places in the list would have the same speakers.
+        draw.seed(draw.random() + turn)
     recordings = _source(side, family_of(name), turn)[0]
     an4_lm = corpus.data().folder / "lm" / "an4.lm"
     if detail == "open" or kind == "an4":
@@ -300,9 +302,9 @@ def parts(side: str, name: str, share_speech: bool = False, turn: int = 0) -> li
         return [Part(_enough(recordings, draw, False), lm=an4_lm)]
     if name in SMALL:
         said = _enough(recordings, draw, False)
-        return [Part(said, lm=_small_model(side, detail, said, recordings))]
+        return [Part(said, lm=_small_model(side, detail, turn, said, recordings))]
     if is_connected(name):
-        lm = _digit_loop() if kind == "digits" else language_model(side, detail)
+        lm = _digit_loop() if kind == "digits" else language_model(side, detail, turn)
         return [Part(_enough(recordings, draw, isolated=False), lm=lm)]
     if name in SHORT + SHORT_FRESH:
         return [_short_list(side, kind, int(detail[3:]), draw)]
