@@ -222,9 +222,7 @@ def cross_validate(form: Form, rows: Sequence[Row], built_in: bool) -> np.ndarra
     # Past the smallest and the largest task no confident number is given, so those two stay in.
     sizes = np.array([row.features.get("smr_perplexity", 0) for row in rows])
     ends = (sizes == sizes.min()) ^ (sizes == sizes.max())
-    names = np.array(
-        [row.task for row in rows]
-    )  # A task's size also follows the text that is said.
+    names = np.array([row.task for row in rows])  # A task's size varies with the text said.
     always = ~tasks.any() | np.isin(names, names[ends])
     if not noises.any() and not tasks.any():
         noises = np.argsort([row.accuracy for row in rows]).argsort() % min(len(rows), 5)
