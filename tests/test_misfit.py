@@ -65,7 +65,8 @@ def test_a_hard_speaker_whose_phones_are_clear_is_not_taken_for_easy(method):
 
     blind = accuracy(speech=[wave for wave, _ in speech[1::2]], **options)
     assert own.low <= real.accuracy <= own.high
-    assert abs(own.accuracy - real.accuracy) < abs(blind - real.accuracy) / 2
+    # Chance alone moves the accuracy of so few words by nearly 5 points.
+    assert abs(own.accuracy - real.accuracy) < 5 < blind - real.accuracy
 
 
 def test_an_outside_recogniser_is_estimated_relative_to_the_speech_it_was_measured_on(
