@@ -223,7 +223,9 @@ def language_model(side: str, name: str, turn: int = 0) -> Path:
     return corpus.trigram(f"{side}-{name}", lines, 5000 if name == "5k" else 20_000, lexicon())
 
 
-def _small_model(side: str, name: str, turn: int, said: list[Recording], others: list) -> Path:
+def _small_model(
+    side: str, name: str, turn: int, said: list[Recording], others: list[Recording]
+) -> Path:
     """Return a trigram of the words `said`: from novels, from their own ``script``, or `others`."""
     if (path := corpus.WORK / "lm" / f"{side}-{name}{turn or ''}.arpa").exists():
         return path

@@ -26,7 +26,7 @@ from speechbrain_asrperf.estimation.following import TOKEN_ERRORS
 from speechbrain_asrperf.estimation.interval import half_width
 from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.misfit import DOUBT, HOPELESS, MISFIT, worse_than
-from speechbrain_asrperf.estimation.rehearsal import ALL_SEARCHES, LIST_SEARCHES
+from speechbrain_asrperf.estimation.rehearsal import ALL_SEARCHES, BREVITY, LIST_SEARCHES
 from speechbrain_asrperf.estimation.strain import STRAIN, hardness
 from speechbrain_asrperf.estimation.unknown_words import CEILING
 from speechbrain_asrperf.files import DATA, PathLike
@@ -128,7 +128,7 @@ def with_log_odds(accuracy: float, ceiling: float, added: float) -> float:
 
 def _within(name: str, value: float, least: float, most: float) -> bool:
     # Longer words, and tasks still easier than a nearly perfect one, change an estimate little.
-    if name in ("rehearsed_brevity", "unknown_rate") or least <= _NEARLY_PERFECT.get(name, -np.inf):
+    if name in (BREVITY, "unknown_rate") or least <= _NEARLY_PERFECT.get(name, -np.inf):
         least = 0.0
     scale = np.log1p if name.endswith("perplexity") else lambda x: np.sign(x) * np.sqrt(abs(x))
     value, least, most = map(scale, (value, least, most))

@@ -20,6 +20,7 @@ from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.interval import fit_interval
 from speechbrain_asrperf.estimation.kind import SENTENCES, Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT
+from speechbrain_asrperf.estimation.rehearsal import BREVITY
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.estimation.strain import STRAIN
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_FEATURES, Ceilings
@@ -58,7 +59,6 @@ ARTICLE_FORMS = {
 _DISTANCES = ("sqrt(envelope)", "sqrt(cd_speech)", "sqrt(delta_speech)", "sqrt(delta_nonspeech)")
 _REHEARSED = "logit(rehearsed_sawer)"
 _CORRECTED = (_REHEARSED, "sqrt(delta_nonspeech)", "rehearsed_pause_margin")
-_BREVITY = "rehearsed_brevity"
 _SEARCHED = "logit(rehearsed_list_errors)"
 _SENTENCES = "logit(rehearsed_sentence_errors)"
 _UNITS = "logit(rehearsed_unit_errors)"
@@ -96,13 +96,13 @@ OUR_FORMS = {
     "distances-blurred": Form(_DISTANCES, "logit(blurred_sawer)", falling=True),
     "rehearsal": Form((_REHEARSED,), falling=True),
     "rehearsal-pauses": Form((_REHEARSED, "rehearsed_pause_loss"), falling=True),
-    "rehearsal-insertions": Form((_REHEARSED, "rehearsed_pause_loss", _BREVITY)),
+    "rehearsal-insertions": Form((_REHEARSED, "rehearsed_pause_loss", BREVITY)),
     "rehearsal-distance": Form((_REHEARSED, "sqrt(envelope)"), falling=True),
     "rehearsal-modulation": Form((_REHEARSED, _MODULATION[0]), falling=True),
     "rehearsal-corrected": Form(_CORRECTED),
-    "rehearsal-lengths": Form((*_CORRECTED, _BREVITY)),
+    "rehearsal-lengths": Form((*_CORRECTED, BREVITY)),
     "search": Form((_SEARCHED,), falling=True),
-    "search-corrected": Form((_SEARCHED, *_CORRECTED, _BREVITY)),
+    "search-corrected": Form((_SEARCHED, *_CORRECTED, BREVITY)),
     "sentences": Form((_SENTENCES,), falling=True),
     "sentences-pauses": Form((_SENTENCES, "rehearsed_pause_loss"), falling=True),
     "phones": Form(("log(rehearsed_phone_loss)",), falling=True),
@@ -259,7 +259,7 @@ def _usable(rows: list[Row], form: Form, built_in: bool, chosen: bool) -> list[R
         return []
     idle = any(len({row.inputs(built_in)[name] for row in rows}) == 1 for name in names[1:])
     # The words of any sentences are about as long, so a slope there would fit only luck.
-    idle |= _BREVITY in names and rows[0].connected
+    idle |= BREVITY in names and rows[0].connected
     return [] if idle and not chosen else rows
 
 

@@ -28,6 +28,7 @@ from speechbrain_asrperf.estimation.weakest import NOTHING, Fates, Mistakes
 from speechbrain_asrperf.language.lexicon import Lexicon
 from speechbrain_asrperf.language.task import Task
 
+BREVITY = "rehearsed_brevity"
 SEARCHED = "rehearsed_list_errors"
 LIST_SEARCHES = {SEARCHED: VARIED, "rehearsed_search_errors": FITTING}
 """How each feature's words are spliced. Users' stored calibrations may take the second."""
@@ -156,7 +157,7 @@ class Rehearsal:
         if self._sentences and SENTENCES_SEARCHED in wanted:
             errors[SENTENCES_SEARCHED], searched = self._sentences()(frames.features)
         features = {k: float(100 * (1 - self._known_share * (1 - x))) for k, x in errors.items()}
-        features["rehearsed_brevity"] = self._brevity
+        features[BREVITY] = self._brevity
         return features, Mistakes(self._task, best_paths, searched)
 
     def _recognise(self, scores: torch.Tensor) -> Fates:
