@@ -5,7 +5,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle, product
+from itertools import cycle, islice, product
 
 from benchmarks import corpus, deployed, recognisers, tasks
 from speechbrain_asrperf.estimation.conditions import Condition, Speech, Trial, simulated_trials
@@ -14,6 +14,7 @@ from speechbrain_asrperf.frontends.registry import BUILT_IN
 FRONT_ENDS = list(BUILT_IN)
 # For each side: scenes heard through every front end, single conditions, dictation and digits.
 COUNTS = {"fit": (10, 80, 42, 18), "test": (10, 50, 28, 12)}
+DICTATION_SCENES = 77
 # For some deployed denoisers and each kind of task: how many scenes are heard through them too.
 DEPLOYED_SCENES = {
     recognisers.DEFAULT: {
@@ -118,6 +119,23 @@ def _narrow_points(side: str, names: list[str]) -> list[Point]:
     ]
 
 
+def _dictation_points() -> list[Point]:
+    """Fit dictation to more scenes, since its truth has twice the sampling error of a list's."""
+    endless = partial(_endless, random.Random("dictation"))
+    noises = endless(corpus.SPLIT["noises"]["fit"])
+    snrs = endless([0, 0, 5, 5, 10, 10, 15, 15, 20, 20, 30, 0, 5])
+    rooms = endless([*corpus.SPLIT["rooms"]["fit"], "telephone", *[None] * 15])
+    front_ends = endless(FRONT_ENDS + ["none"] * 2)
+    names = [f"dictation-{x}" for x in ("5k", "known") * 2 + ("20k",)] + tasks.HARD["fit"][-2:]
+    return [
+        # The other models leave next to nothing at the lower SNRs.
+        Point("fit", name, Condition(noise, snr + 10 * (name not in tasks.NARROW), room, front_end))
+        for name, noise, snr, room, front_end in islice(
+            zip(endless(names), noises, snrs, rooms, front_ends, strict=False), DICTATION_SCENES
+        )
+    ]
+
+
 def _network_points(model: str, side: str) -> list[list[Point]]:
     """Sample conditions for a network. In each, it decodes the tasks of one kind."""
     draw = random.Random(f"{model} {side}")
@@ -184,8 +202,9 @@ def _deployed_points(own: list[Point], side: str) -> list[Point]:
 def points(model: str) -> list[Point]:
     """Return a recogniser's points. Those of deployed denoisers come last, if they are supplied."""
     own = _own_points(model)
+    dictation = _dictation_points() * (model == recognisers.DEFAULT)
     more = [p for side in corpus.SIDES if deployed.MODULE for p in _deployed_points(own, side)]
-    return [point.in_turn() for point in own + more]
+    return [point.in_turn() for point in dict.fromkeys(own + dictation + more)]
 
 
 def _own_points(model: str) -> list[Point]:
