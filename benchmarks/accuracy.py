@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks import cases, corpus, deployed, grid, recognisers, tasks
 from speechbrain_asrperf.distortion.cepstral import DISTANCES
+from speechbrain_asrperf.estimation.blindness import NO_BLINDNESS, Blindness, blindness
 from speechbrain_asrperf.estimation.calibration import Calibration, predict
 from speechbrain_asrperf.estimation.choosing import spread_out
 from speechbrain_asrperf.estimation.fitting import (
@@ -25,7 +26,6 @@ from speechbrain_asrperf.estimation.fitting import (
     truths,
 )
 from speechbrain_asrperf.estimation.rows import Row, read_rows
-from speechbrain_asrperf.estimation.strain import blindness
 from speechbrain_asrperf.tables import write_table
 
 BASELINES = {
@@ -74,9 +74,9 @@ class Bench:
         name, built_in = OURS[method]
         return next(iter(self.calibration.choices(row.kind, built_in, name)), None)
 
-    def blindness(self, method: str, row: Row, decoded: bool = False) -> float:
+    def blindness(self, method: str, row: Row, decoded: bool = False) -> Blindness:
         (name, built_in), closed = OURS[method], self.model == recognisers.DEFAULT
-        return 0.0 if built_in else blindness(name, row.kind, closed, decoded)
+        return NO_BLINDNESS if built_in else blindness(name, row.kind, closed, decoded)
 
     def prediction(self, method: str, row: Row):
         estimator, inputs = self.estimator(method, row), row.inputs(OURS[method][1])

@@ -19,6 +19,7 @@ from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import predict
 from speechbrain_asrperf.estimation.conditions import Condition
 from speechbrain_asrperf.estimation.misfit import MISFIT
+from speechbrain_asrperf.estimation.probing import sample_doubt
 from speechbrain_asrperf.estimation.rows import Row
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
@@ -75,7 +76,7 @@ def predictions(model: str, row: Row) -> dict:
         if inputs.pop(MISFIT, None) is not None:
             inputs |= own.misfit(clean)
         blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
-        found[form] = predict(estimator, inputs, spliced.doubt, blindness)
+        found[form] = predict(estimator, inputs, sample_doubt(spliced, row.kind), blindness)
     return found
 
 

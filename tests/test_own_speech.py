@@ -73,6 +73,15 @@ def test_the_interval_of_a_small_sample_is_wider_and_holds_the_estimate_from_all
     assert min(part.high - part.low for part in parts) > 1.2 * (whole.high - whole.low)
 
 
+def test_a_minute_is_a_small_sample_of_dictation(speech):
+    minute = speech[::2]
+
+    once, often = (estimate(speech=minute * n, snr=20).conditions[0] for n in (1, 3))
+
+    assert once.accuracy == pytest.approx(often.accuracy, abs=2)
+    assert once.high - once.low > often.high - often.low + 1
+
+
 def test_one_long_recording_is_rehearsed_as_its_sentences_are(speech, task, usual):
     result = estimate(speech=[joined(speech)], **task)
 

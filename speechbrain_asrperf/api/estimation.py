@@ -198,7 +198,7 @@ class _Assessor:
             doubt = 0.0 if self.scenes.built_in else sampling_doubt(seen.features[SPEECH_SECONDS])
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
-        if blindness and not self.scenes.built_in:
+        if any(blindness) and not self.scenes.built_in:
             features |= self.listener.hardness(trial, self.estimator.notes)
         fooled = self.method == "posterior" and self.listener.fooled_by(trial.condition)
         p = predict(self.estimator, features, doubt, blindness, unseen=["denoisers"] * fooled)

@@ -14,6 +14,7 @@ from speechbrain_asrperf.confusability.sentences import WEIGHINGS
 from speechbrain_asrperf.distortion.apparent import LEAST_SPEECH, SPEECH
 from speechbrain_asrperf.distortion.cepstral import CepstralDistance
 from speechbrain_asrperf.estimation import storage
+from speechbrain_asrperf.estimation.blindness import NO_BLINDNESS, Blindness
 from speechbrain_asrperf.estimation.concentration import (
     CONCENTRATION,
     ONE_WORD,
@@ -82,7 +83,7 @@ def predict(
     estimator: AccuracyEstimator,
     features: Mapping[str, float],
     doubt: float = 0.0,
-    blindness: float = 0.0,
+    blindness: Blindness = NO_BLINDNESS,
     unseen: Sequence[str] = (),
 ) -> Prediction:
     """Estimate. Outside the fitted range, or without a measured error, the interval is 0 to 100.
@@ -97,11 +98,12 @@ def predict(
     fewer = excess(estimator.notes, features)
     if LIST_SEARCHES.keys() & estimator.inputs:
         accuracy = with_log_odds(accuracy, ceiling, few_rivals_gain(fewer))
-    if blindness and MISFIT in estimator.notes and MISFIT in features:  # It tells more than strain.
+    if MISFIT in estimator.notes and MISFIT in features:  # It tells more than strain.
         worse = worse_than(estimator.notes[MISFIT], features[MISFIT])
-        accuracy = with_log_odds(accuracy, ceiling, move := -blindness * worse / HOPELESS)
-        doubt, blindness = math.hypot(doubt, DOUBT * abs(move) ** 0.5), 0.0
-    lowered = with_log_odds(accuracy, ceiling, -blindness * hardness(estimator.notes, features))
+        accuracy = with_log_odds(accuracy, ceiling, move := -blindness.misfit * worse / HOPELESS)
+        doubt, blindness = math.hypot(doubt, DOUBT * abs(move) ** 0.5), NO_BLINDNESS
+    strained = blindness.strain * hardness(estimator.notes, features)
+    lowered = with_log_odds(accuracy, ceiling, -strained)
 
     # The strain of single words also follows how they were cut, so it only widens the interval.
     connected = estimator.notes.get("connected")

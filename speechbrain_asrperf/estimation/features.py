@@ -23,6 +23,7 @@ from speechbrain_asrperf.confusability.sentences import (
 from speechbrain_asrperf.confusability.solver import Sounds
 from speechbrain_asrperf.confusability.vocabulary import Vocabulary
 from speechbrain_asrperf.distortion.cepstral import COSTLY
+from speechbrain_asrperf.estimation.blindness import Blindness, blindness
 from speechbrain_asrperf.estimation.concealment import CONCEALMENT
 from speechbrain_asrperf.estimation.concentration import CONCENTRATION
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
@@ -32,7 +33,7 @@ from speechbrain_asrperf.estimation.kind import FEW_WORDS, Kind
 from speechbrain_asrperf.estimation.misfit import MISFIT, misfit_features
 from speechbrain_asrperf.estimation.observation import Observation, run_through
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe
-from speechbrain_asrperf.estimation.probing import make_probe
+from speechbrain_asrperf.estimation.probing import make_probe, sample_doubt
 from speechbrain_asrperf.estimation.rehearsal import (
     LIST_SEARCHES,
     SEARCHED,
@@ -41,7 +42,7 @@ from speechbrain_asrperf.estimation.rehearsal import (
     Rehearsal,
 )
 from speechbrain_asrperf.estimation.sentence_rehearsal import MOST_WORDS, SENTENCES_SEARCHED
-from speechbrain_asrperf.estimation.strain import STRAIN, blindness, strain_features
+from speechbrain_asrperf.estimation.strain import STRAIN, strain_features
 from speechbrain_asrperf.estimation.unknown_words import CEILING, UNKNOWN_COST, unknown_cost
 from speechbrain_asrperf.frontends.registry import BUILT_IN
 from speechbrain_asrperf.language.lexicon import Lexicon
@@ -234,9 +235,11 @@ class Listener:
 
     def doubt(self, trial: Trial) -> float:
         """Return the error, in points, that a trial's speech adds to its rehearsal."""
-        return (self.script(trial) if self.follows_text else self.probe(trial)).doubt
+        if self.follows_text:
+            return self.script(trial).doubt
+        return 0.0 if trial.trusted else sample_doubt(self.probe(trial), self.kind)
 
-    def blindness(self, method: str) -> float:
+    def blindness(self, method: str) -> Blindness:
         closed = bool(self.recogniser and self.recogniser.closed_vocabulary)
         return blindness(method, self.kind, closed, self.transcribes)
 
@@ -254,7 +257,7 @@ class Listener:
     def misfit(self, trial: Trial) -> dict[str, float]:
         """As `strain`, for sentences. For an outside recogniser, their words show the language."""
         own = self.recogniser
-        if (own and not own.english) or not self.connected or self.kind.few_words:
+        if (own and not own.english) or not self.kind.dictation:
             return {}
         decoded = self.transcribes and bool(own and own.name == DEFAULT_NAME)
         return self._once(MISFIT, trial, partial(misfit_features, decoded=decoded))

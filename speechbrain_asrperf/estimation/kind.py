@@ -24,6 +24,11 @@ class Kind(NamedTuple):
     open_vocabulary: bool = False
     few_words: bool = False
 
+    @property
+    def dictation(self) -> bool:
+        """Whether it is sentences of many words, or of any."""
+        return self.connected and not self.few_words
+
     def noted_in(self, notes: Mapping[str, Any]) -> Kind:
         """Return the kind that an estimator is for. Where `notes` are silent, it suits this."""
         return Kind(*(notes.get(name, own) for name, own in self._asdict().items()))

@@ -75,8 +75,8 @@ class Probe:
     states
         The state of each frame of all `utterances`.
     doubt
-        The error, in points, that it adds to an estimate. It is infinite if the transcripts seem
-        to be those of other speech.
+        The error, in points, that its making adds to an estimate. It is infinite if the transcripts
+        seem to be those of other speech.
     """
 
     def __init__(

@@ -20,6 +20,7 @@ from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.errors import listing, note
 from speechbrain_asrperf.estimation.conditions import Trial
+from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.probe import CannotRehearse, Probe, sample_speech
 from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon
@@ -29,8 +30,10 @@ from speechbrain_asrperf.language.text import Tokeniser
 _ENOUGH_SECONDS = 60
 _MAKESHIFT = 4.0
 """The `doubt` of utterances that were cut or transcribed here. It is from the fitting side."""
-_SCATTER, _PLENTY = 110.0, 600
-"""Samples of n phones differ by `_SCATTER` / √n points there. A fit's error covers `_PLENTY`."""
+_SCATTER = 110.0
+"""Samples of n phones differ by `_SCATTER` / √n points there."""
+_PLENTY, _PLENTY_DICTATED = 600, 1500
+"""A fit's error covers samples as large as its own, and those of dictation are larger."""
 
 
 def make_probe(
@@ -61,10 +64,15 @@ def make_probe(
         note(NO_FIT)
         probe.doubt = math.inf
     elif not trial.trusted:
-        makeshift = not (tokenise and all(said.whole for said in sample))
-        scarcity = max(1 / probe.splicer.phones - 1 / _PLENTY, 0)
-        probe.doubt = math.hypot(_MAKESHIFT * makeshift, _SCATTER * scarcity**0.5)
+        probe.doubt = _MAKESHIFT * (not (tokenise and all(said.whole for said in sample)))
     return probe
+
+
+def sample_doubt(probe: Probe, kind: Kind) -> float:
+    """Return the `doubt` of a probe of the user's speech, with that of its size."""
+    plenty = _PLENTY_DICTATED if kind.dictation else _PLENTY
+    scarcity = max(1 / probe.splicer.phones - 1 / plenty, 0)
+    return math.hypot(probe.doubt, _SCATTER * scarcity**0.5)
 
 
 def _transcribed(trial: Trial, tokenise: Tokeniser, lexicon: Lexicon) -> list[Excerpt]:

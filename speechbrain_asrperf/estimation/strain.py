@@ -18,7 +18,6 @@ from speechbrain_asrperf.audio.detection import frame_power, speech_power, spoke
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.cache import cached_arrays
 from speechbrain_asrperf.estimation.conditions import Trial
-from speechbrain_asrperf.estimation.kind import Kind
 from speechbrain_asrperf.estimation.posteriors import phone_posteriors
 from speechbrain_asrperf.estimation.probe import sample_speech
 from speechbrain_asrperf.files import fingerprint
@@ -41,18 +40,6 @@ def strain_features(trial: Trial) -> dict[str, float]:
     key = fingerprint(_METHOD_VERSION, *(wave.numpy() for wave in waves))
     total, frames = cached_arrays(f"strain-{key}", partial(_sums, waves))["sums"].tolist()
     return {STRAIN: total / frames} if frames >= _LEAST_FRAMES else {}
-
-
-def blindness(method: str, kind: Kind, closed_vocabulary: bool, decoded: bool) -> float:
-    """Return the log-odds by which a method overrates the hardest speech.
-
-    Words that were `decoded` for a rehearsal fit better than those that were said. In dictation
-    with a large closed vocabulary, one error brings on others.
-    """
-    if method not in ("rehearsal", "cepstral"):
-        return 0.0
-    dictation = closed_vocabulary and kind.connected and not kind.few_words
-    return 1.8 * (method == "cepstral") + 1.2 * decoded + 1.2 * dictation
 
 
 def hardness(notes: Mapping[str, Any], features: Mapping[str, float]) -> float:
