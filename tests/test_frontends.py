@@ -8,9 +8,9 @@ import torch
 from speechbrain_asrperf import Splice, estimate, measure
 from speechbrain_asrperf.audio.builtin import builtin_noise
 from speechbrain_asrperf.audio.mixing import reverberate, telephone_band
-from speechbrain_asrperf.frontends import spectral
 from speechbrain_asrperf.frontends.advanced import equalise
 from speechbrain_asrperf.frontends.cepstral import plain_cepstra
+from speechbrain_asrperf.frontends.gains import Rule, decision_directed
 from speechbrain_asrperf.frontends.registry import load_denoiser
 from tests.conftest import noisy
 
@@ -36,10 +36,14 @@ def test_waveform_denoisers_remove_noise(name, sentences):
 
 
 def test_the_stsa_gain_is_ephraim_and_malahs():
-    prior, posterior = np.array([0.01, 1, 30]), np.array([2.0, 0.5, 20])
-    v = prior / (1 + prior) * posterior
-    expected = scipy.special.gamma(1.5) * np.sqrt(v) / posterior * scipy.special.hyp1f1(-0.5, 1, -v)
-    np.testing.assert_allclose(spectral._stsa_rule(prior, posterior), expected)
+    frames, previous = 10 ** np.random.default_rng(0).uniform(-10, 10, (30, 100)), 0
+
+    for posterior, gain in zip(frames, decision_directed(frames, Rule.STSA), strict=True):
+        prior = (0.98 * previous + 0.02 * (posterior - 1).clip(min=0)).clip(min=10**-2.5)
+        v = prior / (1 + prior) * posterior
+        expected = scipy.special.gamma(1.5) * v**0.5 / posterior * scipy.special.hyp1f1(-0.5, 1, -v)
+        np.testing.assert_allclose(gain, expected, rtol=1e-7)
+        previous = expected**2 * posterior
 
 
 def test_the_equaliser_removes_a_channel():

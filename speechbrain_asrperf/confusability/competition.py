@@ -71,6 +71,7 @@ class Competition:
         else:
             self._binary = model, model.histories(task.sentences)
             self._unigrams = np.exp(model.after((), range(len(model.words))))
+            self._roots = np.sqrt(self._unigrams)
 
     def __call__(self, c: torch.Tensor, tokens: Sequence[np.ndarray], top: int = 0) -> Outcome:
         """Judge the rows of `c` ``(spoken, vocabulary)``; ``tokens[row]`` are a row's tokens."""
@@ -140,9 +141,9 @@ class Competition:
         """Query the strongest competitors, and let the rest count at their unigram probability."""
         word, probability, weight = (x[tokens] for x in self._tokens)
         # The root favours close words over common ones, since context can make a rare word likely.
-        strength = c * np.sqrt(self._unigrams)
-        strength[word[0]] = np.inf
-        shortlist = np.argpartition(-strength, min(SHORTLIST, len(c)) - 1)[:SHORTLIST]
+        rivals, strengths = np.zeros(SHORTLIST - 1, np.int64), np.zeros(SHORTLIST - 1)
+        _keep_best(c * self._roots, word[0], rivals, strengths)
+        shortlist = np.append(rivals[strengths > 0], word[0])
         heard = c * self._unigrams
         heard[shortlist] = 0
         asked = dict.fromkeys(histories[token] for token in tokens)

@@ -1,6 +1,7 @@
 """A task's words with their pronunciations, and the step from pronunciations back to words."""
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -74,7 +75,8 @@ class Vocabulary:
         whose number is in `spoken`, and raised to the power `scale`. `scores` are overwritten.
         """
         own = self.by_word(scores).gather(1, torch.tensor(spoken, device=scores.device)[:, None])
-        return scores.sub_(own).mul_(scale).clamp_(max=60).exp_()[:, : len(self.words)], own[:, 0]
+        c = scores.sub_(own).mul_(scale).clamp_(-80, 60).exp_()  # Underflow is ten times slower.
+        return torch.threshold_(c, math.exp(-79), 0)[:, : len(self.words)], own[:, 0]
 
     def homophones(self) -> list[list[str]]:
         """Return the groups of words that share a pronunciation with a word that is said."""

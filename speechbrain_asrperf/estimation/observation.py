@@ -83,5 +83,6 @@ def _treble_and_total(wave: torch.Tensor) -> torch.Tensor:
     """Return the energy above 5 kHz, which telephone and 8 kHz audio lack, and all the energy."""
     start = max(int(wave.argmax()) - 2**16, 0)
     part = wave[start : start + 2**17]
-    power = torch.fft.rfft(part * torch.hann_window(len(part))).abs().square()
+    size = 2 ** (len(part) - 1).bit_length()  # Each other size would need a plan of its own.
+    power = torch.fft.rfft(part * torch.hann_window(len(part)), size).abs().square()
     return torch.stack([power[len(power) * 5 // 8 :].sum(), power.sum()])

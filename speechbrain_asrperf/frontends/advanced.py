@@ -12,9 +12,9 @@ import torchaudio
 
 from speechbrain_asrperf.audio.io import SAMPLE_RATE
 from speechbrain_asrperf.frontends.cepstral import CepstralFrontEnd, plain_cepstra
-from speechbrain_asrperf.frontends.spectral import decision_directed, filter_spectrum
+from speechbrain_asrperf.frontends.gains import Rule, decision_directed
+from speechbrain_asrperf.frontends.spectral import filter_spectrum
 
-_LEAST_AMPLITUDE_SNR = 0.08
 _EQUALISER_STEP = 0.0088
 
 
@@ -27,15 +27,9 @@ def _mel_smoothing(bins: int) -> np.ndarray:
     return (bands / bands.sum(0)) @ (bands.T / bands.sum(1))
 
 
-def _rule(prior: np.ndarray, posterior: np.ndarray) -> np.ndarray:
-    first = np.sqrt(prior) / (1 + np.sqrt(prior))
-    refined = np.maximum(first * np.sqrt(posterior), _LEAST_AMPLITUDE_SNR)
-    return refined / (1 + refined)
-
-
 def _first_stage(snr: np.ndarray) -> np.ndarray:
     two_frames = (snr + np.vstack([snr[:1], snr[:-1]])) / 2
-    return decision_directed(two_frames, _rule) @ _mel_smoothing(snr.shape[1])
+    return decision_directed(two_frames, Rule.TWO_STEP) @ _mel_smoothing(snr.shape[1])
 
 
 def _second_stage(snr: np.ndarray) -> np.ndarray:

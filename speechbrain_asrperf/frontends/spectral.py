@@ -7,18 +7,13 @@ quietest frames.
 from collections.abc import Callable
 
 import numpy as np
-import scipy
 import torch
 
 from speechbrain_asrperf.audio.io import minutes_in
+from speechbrain_asrperf.frontends.gains import Rule, decision_directed
 
 _FRAME, _HOP = 512, 128
 _QUIET_SHARE = 0.2
-_MEMORY = 0.98
-_LEAST_PRIOR = 10 ** (-25 / 10)
-
-GainRule = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Maps the a priori and a posteriori SNRs of a frame's bins to their gains."""
 
 
 def filter_spectrum(wave: torch.Tensor, gains: Callable[[np.ndarray], np.ndarray]) -> torch.Tensor:
@@ -35,23 +30,6 @@ def filter_spectrum(wave: torch.Tensor, gains: Callable[[np.ndarray], np.ndarray
     return torch.istft(spectrum * weights, _FRAME, _HOP, window=window, length=len(wave))
 
 
-def decision_directed(posterior: np.ndarray, rule: GainRule) -> np.ndarray:
-    """Return gains, with the a priori SNR tracked as Ephraim and Malah (1984) do."""
-    gains = np.empty_like(posterior)
-    fresh = (1 - _MEMORY) * (posterior - 1).clip(min=0)
-    previous = np.zeros(posterior.shape[1])
-    for frame, snr in enumerate(posterior):
-        gains[frame] = rule(np.maximum(_MEMORY * previous + fresh[frame], _LEAST_PRIOR), snr)
-        previous = gains[frame] ** 2 * snr
-    return gains
-
-
-def _stsa_rule(prior: np.ndarray, posterior: np.ndarray) -> np.ndarray:
-    v = prior / (1 + prior) * posterior
-    bessel = (1 + v) * scipy.special.i0e(v / 2) + v * scipy.special.i1e(v / 2)
-    return np.sqrt(np.pi * v) / (2 * posterior) * bessel
-
-
 def spectral_subtraction(wave: torch.Tensor) -> torch.Tensor:
     """Subtract twice the noise power, down to a floor 20 dB below the input."""
     return filter_spectrum(wave, lambda snr: np.sqrt((1 - 2 / snr).clip(min=0.01)))
@@ -59,9 +37,9 @@ def spectral_subtraction(wave: torch.Tensor) -> torch.Tensor:
 
 def wiener(wave: torch.Tensor) -> torch.Tensor:
     """Apply a Wiener filter with a decision-directed a priori SNR."""
-    return filter_spectrum(wave, lambda snr: decision_directed(snr, lambda x, _: x / (1 + x)))
+    return filter_spectrum(wave, lambda snr: decision_directed(snr, Rule.WIENER))
 
 
 def mmse_stsa(wave: torch.Tensor) -> torch.Tensor:
     """Apply Ephraim and Malah's minimum mean-square error estimate of the spectral amplitude."""
-    return filter_spectrum(wave, lambda snr: decision_directed(snr, _stsa_rule))
+    return filter_spectrum(wave, lambda snr: decision_directed(snr, Rule.STSA))
