@@ -23,7 +23,7 @@ def filter_spectrum(wave: torch.Tensor, gains: Callable[[np.ndarray], np.ndarray
         return torch.cat([filter_spectrum(piece, gains) for piece in pieces])
     window = torch.hann_window(_FRAME)
     spectrum = torch.stft(wave, _FRAME, _HOP, window=window, return_complex=True)
-    power = np.ascontiguousarray(torch.view_as_real(spectrum).square().sum(-1).T.double())
+    power = np.ascontiguousarray((spectrum.real.square() + spectrum.imag.square()).T.double())
     quiet = power.sum(1).argsort()[: max(1, round(_QUIET_SHARE * len(power)))]
     noise = power[quiet].mean(0) + 1e-10 * power.mean() + 1e-30
     weights = torch.from_numpy(gains((power / noise).clip(min=1e-10))).float().T
