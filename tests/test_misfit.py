@@ -9,9 +9,10 @@ import torch
 from speechbrain_asrperf import InputError, calibrate, estimate, measure, simulate
 from speechbrain_asrperf.estimation.conditions import clean_trial
 from speechbrain_asrperf.estimation.misfit import misfit_features
+from speechbrain_asrperf.estimation.rows import read_rows
 from speechbrain_asrperf.estimation.scenes import recordings_of
 from speechbrain_asrperf.tables import read_table
-from tests.conftest import SHARED, STORED, in_a_hall, needs_shared_data, noisy, write_lines
+from tests.conftest import ROOT, SHARED, STORED, in_a_hall, needs_shared_data, noisy, write_lines
 
 
 def misfit(speech):
@@ -67,6 +68,23 @@ def test_a_hard_speaker_whose_phones_are_clear_is_not_taken_for_easy(method):
     assert own.low <= real.accuracy <= own.high
     # Chance alone moves the accuracy of so few words by nearly 5 points.
     assert abs(own.accuracy - real.accuracy) < 5 < blind - real.accuracy
+
+
+@needs_shared_data
+def test_the_cepstral_method_is_fair_to_hard_speakers_on_average():
+    """The truths are pocketsphinx's stored accuracies for these speakers."""
+    from benchmarks import speakers
+    from recipes.corpus import transcribed
+
+    cases = speakers.named_cases("pocketsphinx", "dictation", "fit").values()
+    decoded = read_rows(ROOT / "benchmarks/results/pocketsphinx/rows-speakers.csv")
+    errors = []
+    for ((_, first, second), *_), row in list(zip(cases, decoded, strict=True))[:10:2]:
+        speech = transcribed(first + second)
+        options = {"text": [text for _, text in speech], "snr": [None], "method": "cepstral"}
+        errors.append(accuracy(speech=speech, **options) - row.accuracy)
+
+    assert abs(np.mean(errors)) < 4
 
 
 def test_an_outside_recogniser_is_estimated_relative_to_the_speech_it_was_measured_on(
