@@ -17,6 +17,7 @@ from speechbrain_asrperf.acoustics.registry import load_recogniser
 from speechbrain_asrperf.acoustics.sphinx.parameters import SCORE_UNIT
 from speechbrain_asrperf.acoustics.topology import Topology
 from speechbrain_asrperf.audio.io import to_pcm
+from speechbrain_asrperf.audio.sphinx_cepstra import SphinxCepstra
 from speechbrain_asrperf.confusability.frames import FrameScorer
 from tests.conftest import INPUTS, ROOT, write_lines
 from tests.oracle import random_model, random_words, word_hmm
@@ -48,6 +49,21 @@ def test_frame_scores_are_those_of_pocketsphinx(sentences, tmp_path):
     senones = definition.senones_said(contexts, model.topology.index["SIL"])[frames, states % 3]
     gains = theirs[frames, senones] - plain[frames, states]
     assert (own - scores[frames, states] - gains).std() < 0.2 * gains.std()
+
+
+@pytest.mark.parametrize("samples", [1, 409, 410, 570, 571, 16_000])
+def test_cepstra_are_those_that_a_fresh_decoder_logs(samples, sentences, tmp_path):
+    pcm, cepstra = to_pcm(sentences[0][0][4000:][:samples]), SphinxCepstra()
+    decoder = pocketsphinx.Decoder(lm=None, mfclogdir=str(tmp_path), loglevel="FATAL")
+    decoder.set_align_text("yes")
+    decoder.start_utt()
+    decoder.process_raw(pcm.tobytes(), full_utt=True)
+    decoder.end_utt()
+
+    cepstra(to_pcm(sentences[1][0]))
+
+    logged = np.fromfile(next(tmp_path.iterdir()), ">f4", offset=4)
+    assert cepstra(pcm).tolist() == logged.reshape(-1, 13).tolist()
 
 
 def test_default_kappa_knows_phonetics():

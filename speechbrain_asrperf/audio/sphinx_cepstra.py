@@ -47,12 +47,14 @@ class SphinxCepstra:
     def __call__(self, pcm: np.ndarray) -> np.ndarray:
         self._decoder.reinit_feat()
         self._decoder.start_utt()
-        self._decoder.process_raw(pcm.tobytes(), full_utt=True)
+        # Only the last piece is searched, so a frame of silence after the audio halves the time.
+        for piece in (pcm.tobytes(), bytes(2)):
+            self._decoder.process_raw(piece, no_search=True, full_utt=True)
         self._decoder.end_utt()
         (dump,) = Path(self._dumps.name).iterdir()
         values = np.fromfile(dump, ">f4", offset=4).astype(np.float32)
         dump.unlink()
-        return values.reshape(-1, self._decoder.config["ceplen"])
+        return values.reshape(-1, self._decoder.config["ceplen"])[:-1]
 
 
 def unlifter(cepstra: torch.Tensor) -> torch.Tensor:

@@ -63,7 +63,7 @@ def make_probe(
     if no_better_than_chance(fits):
         note(NO_FIT)
         probe.doubt = math.inf
-    elif not trial.trusted:
+    else:
         probe.doubt = _MAKESHIFT * (not (tokenise and all(said.whole for said in sample)))
     return probe
 

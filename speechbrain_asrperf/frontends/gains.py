@@ -53,14 +53,19 @@ def _two_step(prior: float, posterior: float) -> float:
 
 @compiled
 def _track(posterior: np.ndarray, rule: Rule, table: np.ndarray) -> np.ndarray:
-    gains, previous = np.empty_like(posterior), np.zeros(posterior.shape[1])
-    for frame in range(len(posterior)):
-        for at, snr in enumerate(posterior[frame]):
-            prior = max(_MEMORY * previous[at] + (1 - _MEMORY) * max(snr - 1, 0), _LEAST_PRIOR)
-            gain = prior / (1 + prior)
-            if rule == Rule.STSA:
-                gain = _stsa(gain, snr, table)
-            elif rule == Rule.TWO_STEP:
-                gain = _two_step(prior, snr)
-            gains[frame, at], previous[at] = gain, gain * gain * snr
+    gains, (previous, priors) = np.empty_like(posterior), np.zeros((2, posterior.shape[1]))
+    for frame in range(len(posterior)):  # Each step has a loop of its own, which is vectorised.
+        snr, gain, bins = posterior[frame], gains[frame], range(len(priors))
+        for at in bins:
+            tracked = _MEMORY * previous[at] + (1 - _MEMORY) * max(snr[at] - 1, 0)
+            priors[at] = max(tracked, _LEAST_PRIOR)
+            gain[at] = priors[at] / (1 + priors[at])
+        if rule == Rule.STSA:
+            for at in bins:
+                gain[at] = _stsa(gain[at], snr[at], table)
+        elif rule == Rule.TWO_STEP:
+            for at in bins:
+                gain[at] = _two_step(priors[at], snr[at])
+        for at in bins:
+            previous[at] = gain[at] * gain[at] * snr[at]
     return gains

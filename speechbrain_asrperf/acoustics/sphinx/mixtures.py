@@ -63,7 +63,7 @@ class Mixtures:
         for means, variances in zip(parameters.means, parameters.variances, strict=True):
             constant = (means**2 / variances + np.log(variances)).sum(-1, keepdims=True)
             terms = np.concatenate([-0.5 / variances, means / variances, -0.5 * constant], -1)
-            terms = np.pad(terms, ((0, 0), (0, terms.shape[1] % 2), (0, 0)))  # They go in twos.
+            terms = np.pad(terms, ((0, 0), (0, -terms.shape[1] % 4), (0, 0)))  # They go in fours.
             terms[:, means.shape[1] :, -1] = _NEVER
             self._terms.append(terms.astype(np.float32))
 
@@ -133,14 +133,18 @@ def _four_best(x: np.ndarray, terms: np.ndarray, best: np.ndarray) -> None:
     books, size, width = terms.shape
     densities = allocate(size, np.float32)
     for book in range(books):
-        for pair in range(size // 2):
-            one, other = np.uint64(2 * pair), np.uint64(2 * pair + 1)
-            a, b = splat(terms[book, one, width - 1]), splat(terms[book, other, width - 1])
+        for at in range(0, size, 4):  # With fewer sums at once, each would wait for itself.
+            own = terms[book, at : at + 4]
+            a, b = splat(own[0, width - 1]), splat(own[1, width - 1])
+            c, d = splat(own[2, width - 1]), splat(own[3, width - 1])
             for term in range(width - 1):
-                a = a + load(x, term) * splat(terms[book, one, term])
-                b = b + load(x, term) * splat(terms[book, other, term])
-            store(densities, one, with_last_byte(a, one))
-            store(densities, other, with_last_byte(b, other))
+                power = load(x, term)
+                a, b = a + power * splat(own[0, term]), b + power * splat(own[1, term])
+                c, d = c + power * splat(own[2, term]), d + power * splat(own[3, term])
+            store(densities, at, with_last_byte(a, at))
+            store(densities, at + 1, with_last_byte(b, at + 1))
+            store(densities, at + 2, with_last_byte(c, at + 2))
+            store(densities, at + 3, with_last_byte(d, at + 3))
         first = second = third = fourth = splat(_NEVER)
         for density in range(size):
             value = load(densities, density)
