@@ -6,13 +6,10 @@ import pocketsphinx
 import torch
 
 from benchmarks.corpus import WORK
-from speechbrain_asrperf.audio.detection import frame_power
-from speechbrain_asrperf.audio.io import HOP, read_audio, to_pcm
+from speechbrain_asrperf.audio.io import read_audio, to_pcm
+from speechbrain_asrperf.audio.isolating import room_tone, set_apart
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.files import read_json, write_json
-
-PAUSE = 3200
-FADE = 80
 
 
 @cache
@@ -43,17 +40,12 @@ def word_spans(recording: Recording) -> list[tuple[str, int, int]]:
 @cache
 def _wave_and_pause(clip) -> tuple[torch.Tensor, torch.Tensor]:
     wave = read_audio(clip)
-    pause = wave[HOP * int(frame_power(wave, PAUSE, HOP).argmin()) :][:PAUSE]
-    dither = torch.randn(PAUSE, generator=torch.Generator().manual_seed(0)) / 32768
-    return wave, pause + dither  # Some recordings have digital silence, which no microphone gives.
+    return wave, room_tone(wave)
 
 
 def cut(recording: Recording, spans: list[tuple[str, int, int]]) -> Recording:
     """Return consecutive words between two stretches of the recording's own room tone."""
     wave, pause = _wave_and_pause(recording.clean)
     start, stop = spans[0][1], spans[-1][2]
-    piece = wave[start * HOP : stop * HOP + HOP].clone()
-    piece[:FADE] *= torch.linspace(0, 1, FADE)
-    piece[-FADE:] *= torch.linspace(1, 0, FADE)
     text = " ".join(word for word, _, _ in spans)
-    return Recording(f"{recording.id}_{start}", torch.cat([pause, piece, pause.flip(0)]), text)
+    return Recording(f"{recording.id}_{start}", set_apart(wave, start, stop, pause), text)

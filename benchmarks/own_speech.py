@@ -80,11 +80,14 @@ def predictions(model: str, row: Row) -> dict:
     return found
 
 
-def main(model: str = recognisers.DEFAULT) -> None:
+def points(model: str) -> list[Row]:
     rows = [row for row in accuracy.bench(model).test if accuracy.in_group(row, "all")]
     conditions = sorted({row.condition for row in rows}, key=str)[::2]
-    points = [row for condition in conditions for row in rows if row.condition == condition]
-    cases.judge_rows("own-speech", model, points, partial(predictions, model))
+    return [row for condition in conditions for row in rows if row.condition == condition]
+
+
+def main(model: str = recognisers.DEFAULT) -> None:
+    cases.judge_rows("own-speech", model, points(model), partial(predictions, model))
 
 
 if __name__ == "__main__":

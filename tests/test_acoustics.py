@@ -135,7 +135,7 @@ def test_transitions_come_from_alignments():
     statistics = FrameStatistics(Topology(("-", "a", "b", "unseen"), 1, blank="-"), "empirical")
     states = np.array([0] * 50 + [1, 1, 1, 1, 2, 0, 0, 1, 1, 1, 1, 2, 1, 1, 1, 1] + [0] * 50)
     for _ in range(200):
-        found = Alignment(np.arange(len(states)), states, states)
+        found = Alignment(np.arange(len(states)), states, states, 0 * states)
         statistics.add(statistics.sum_utterance(torch.eye(4)[states], found))
 
     model = statistics.phone_model()

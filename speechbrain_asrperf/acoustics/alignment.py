@@ -1,7 +1,7 @@
 """Forced alignment of frame scores with a transcript, for HMM and CTC models alike."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
@@ -27,14 +27,17 @@ class Alignment:
         The state of each.
     segments
         A number that changes with each new phone or pause.
+    words
+        The place in the transcript of the last word that has begun, or −1 before the first.
     """
 
     frames: np.ndarray
     states: np.ndarray
     segments: np.ndarray
+    words: np.ndarray
 
     def part(self, chosen: slice | np.ndarray) -> Alignment:
-        return Alignment(self.frames[chosen], self.states[chosen], self.segments[chosen])
+        return Alignment(*(column[chosen] for column in vars(self).values()))
 
 
 class _Graph:
@@ -119,14 +122,16 @@ def align(
     path = _best_path(scores, states, np.concatenate(graph.sources), offsets, last, excerpt)
     if not len(path):
         return None
+    firsts, lasts = np.transpose(graph.words)
     if excerpt and not all(words):
-        firsts, lasts = np.transpose(graph.words)
         start, stop = (lasts < path[0]).sum(), (firsts <= path[-1]).sum()
         start -= start > 0 and not words[start - 1]
         stop += stop < len(words) and not words[stop]
         if not all(words[start:stop]):
-            return align(scores[:, :-1], topology, words[start:stop], separator)
-    found = Alignment(np.arange(len(path)), states[path], np.array(graph.segments)[path])
+            found = align(scores[:, :-1], topology, words[start:stop], separator)
+            return found and replace(found, words=found.words + start)
+    begun = firsts.searchsorted(path, "right") - 1
+    found = Alignment(np.arange(len(path)), states[path], np.array(graph.segments)[path], begun)
     return found.part(found.states < topology.size)
 
 

@@ -1,6 +1,7 @@
 """Aligned utterances: cutting passages into them, and keeping them between runs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from speechbrain_asrperf.files import fingerprint
 from speechbrain_asrperf.language.lexicon import Lexicon, Pronunciation
 
 _PAUSE = 0.3 * SAMPLE_RATE
-_METHOD_VERSION = 6  # Part of the cache key. Raise it when alignment changes.
+_METHOD_VERSION = 7  # Part of the cache key. Raise it when alignment changes.
 
 
 class Utterance(NamedTuple):
@@ -25,6 +26,7 @@ class Utterance(NamedTuple):
     id: str
     span: Span
     alignment: Alignment
+    transcript: Sequence[str]
 
 
 def cached_utterances(
@@ -39,21 +41,21 @@ def cached_utterances(
     key = fingerprint(_METHOD_VERSION, recogniser.name, recogniser.topology, judge, *contents)
 
     def make() -> dict[str, np.ndarray]:
-        fits, index, frames = [], [], [np.empty((3, 0), np.int64)]
+        fits, index, frames = [], [], [np.empty((4, 0), np.int64)]
         for at, said in enumerate(speech):
             scores = recogniser.frame_scores(said.wave)
             found, fit = aligned(scores, recogniser.topology, lexicon, said, judge)
             fits.append(fit)
             for span, x in _cut(found, len(scores), said, recogniser, lexicon) if found else ():
                 index.append([at, *span, len(x.frames)])
-                frames.append(np.stack([x.frames, x.states, x.segments]))
+                frames.append(np.stack([x.frames, x.states, x.segments, x.words]))
         return {"fits": np.array(fits), "index": np.array(index), "frames": np.hstack(frames)}
 
     arrays, first = cached_arrays(f"alignments-{key}", make), 0
     result = [(list[Utterance](), Fit(*fit)) for fit in arrays["fits"].tolist()]
     for at, start, stop, count in arrays["index"].tolist():
         alignment = Alignment(*arrays["frames"][:, first : (first := first + count)])
-        result[at][0].append(Utterance(speech[at].id, (start, stop), alignment))
+        result[at][0].append(Utterance(speech[at].id, (start, stop), alignment, speech[at].words))
     return result
 
 
@@ -78,7 +80,13 @@ def _cut(
         if stop - start >= _PAUSE:
             scores = recogniser.frame_scores(said.wave[start:stop]).numpy()
             if again := align(scores, topology, _as_words(part, topology, lexicon)):
-                yield (said.start + start, said.start + stop), again
+                old, new = (_phone_starts(x, topology, lexicon) for x in (part, again))
+                words = np.append(-1, part.words[old])[new.cumsum()]
+                yield (said.start + start, said.start + stop), replace(again, words=words)
+
+
+def _phone_starts(found: Alignment, topology: Topology, lexicon: Lexicon) -> np.ndarray:
+    return (np.diff(found.segments, prepend=-1) != 0) & sounding(found, topology, lexicon)
 
 
 def _as_words(part: Alignment, topology: Topology, lexicon: Lexicon) -> list[list[Pronunciation]]:

@@ -1,10 +1,11 @@
 """``estimate``: how accurate will it be?"""
 
 import bisect
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Unpack
+from typing import Any, Unpack
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
@@ -15,6 +16,8 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.interval import SPEECH_SECONDS, sampling_doubt
+from speechbrain_asrperf.estimation.lengths import length_doubt, single_words
+from speechbrain_asrperf.estimation.observation import Observation
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
 from speechbrain_asrperf.estimation.scenes import Scenes, read_scenes
@@ -136,11 +139,15 @@ def estimate(
         if fitted:
             choice = choose_estimator(fitted, listener, wanted, scenes.built_in)
             assess = _Assessor(listener, scenes, *choice)
+        used = _for_rehearsal(scenes, listener) if assess.method == "rehearsal" else scenes
 
-        def estimated(trial: Trial) -> ConditionEstimate:
+        def estimated(at: int) -> ConditionEstimate:
+            trial = used.trials[at]
             if assess.method == "rehearsal":
                 _check_size(listener, trial, insist=wanted is not None)
             result, outside = assess(trial)
+            if used is not scenes:  # The distances that are shown are those of the user's speech.
+                result = replace(result, **_distances(assess.whole(scenes.trials[at])))
             if outside:
                 note(
                     f"The calibration was not fitted on such {listing(outside)}: "
@@ -148,9 +155,9 @@ def estimate(
                 )
             return result
 
-        conditions, needed = shared_out(estimated, scenes.trials, "Estimating"), []
+        conditions, needed = shared_out(estimated, range(len(used.trials)), "Estimating"), []
         if target is not None and assess.estimator:
-            needed = _needed(scenes, target, lambda trial: assess(trial)[0])
+            needed = _needed(used, target, lambda trial: assess(trial)[0])
         source = fitted.name if fitted and assess.estimator else None
         return Estimate(name, source, assess.method, conditions, target, needed)
 
@@ -177,25 +184,26 @@ class _Assessor:
             return method_of(self.estimator)
         return "cepstral" if self.scenes.referenced else self.listener.field_methods[0]
 
+    def whole(self, trial: Trial) -> Observation:
+        """Return just the distances of a condition."""
+        assert self.estimator
+        return self.listener.hear(trial, None, self.estimator.settings)[0]
+
     def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
         """Return a condition's estimate, and the features that are out of range."""
         fit = self.estimator
         settings, inputs = (fit.settings, fit.inputs) if fit else ({}, [])
         measured = settings if self.scenes.referenced else None
         seen = self.listener.observe(trial, self.method, measured, inputs)
-        result = ConditionEstimate(
-            **vars(trial.condition),
-            cd_speech=seen.features.get("cd_speech"),
-            cd_nonspeech=seen.features.get("cd_nonspeech"),
-            delay_ms=seen.delay_ms,
-            weakest=[],
-        )
+        result = ConditionEstimate(**vars(trial.condition), **_distances(seen), weakest=[])
         if self.estimator is None:
             return result, []
         if self.method == "rehearsal":
             doubt = self.listener.doubt(trial)
         else:
             doubt = 0.0 if self.scenes.built_in else sampling_doubt(seen.features[SPEECH_SECONDS])
+        if self.scenes.referenced and not self.scenes.built_in:
+            doubt = math.hypot(doubt, length_doubt(self.listener, trial.recordings))
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
         if any(blindness) and not self.scenes.built_in:
@@ -208,6 +216,18 @@ class _Assessor:
         return replace(
             result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
         ), p.outside
+
+
+def _distances(seen: Observation) -> dict[str, Any]:
+    shown = {name: seen.features.get(name) for name in ("cd_speech", "cd_nonspeech")}
+    return shown | {"delay_ms": seen.delay_ms}
+
+
+def _for_rehearsal(scenes: Scenes, listener: Listener) -> Scenes:
+    """Where the user's sentences are to stand for a list, simulate on single words from them."""
+    if scenes.sweep and (words := single_words(listener, scenes.trials[0])):
+        return replace(scenes, trials=scenes.sweep.trials(words), speech=words)
+    return scenes
 
 
 def _check_method(method: str | None, listener: Listener, referenced: bool) -> None:

@@ -85,7 +85,7 @@ def _sentences(trial: Trial, probe: Probe) -> Iterator[_Sentence]:
     said = zip(probe.utterances, np.split(probe.splicer.contexts, ends[:-1]), strict=True)
     positions = {recording.id: at for at, recording in enumerate(trial.recordings)}
     # In this order, each recording is read once.
-    for (key, (start, stop), path), contexts in sorted(said, key=lambda x: x[0].id):
+    for (key, (start, stop), path, _), contexts in sorted(said, key=lambda x: x[0].id):
         speech = ~np.isin(path.states, probe.splicer.pause_states)
         if (phones := len(np.unique(path.segments[speech]))) >= _SHORTEST:
             first, last = (path.frames[speech][[0, -1]] + [-_MARGIN, _MARGIN]).clip(min=0)

@@ -23,7 +23,7 @@ from speechbrain_asrperf.language.text import Tokeniser
 PROBE_SECONDS = 240
 """Rehearsal takes this much of the speech, spread evenly over it."""
 TOO_LITTLE = "Rehearsal is noisy on so little speech. Give it a minute or two."
-_LEAST_PHONES = 250
+LEAST_PHONES = 250
 
 
 class CannotRehearse(InputError):
@@ -105,7 +105,7 @@ class Probe:
 
     def check_size(self) -> None:
         """Raise `CannotRehearse` if there is too little speech for a steady figure."""
-        if self.splicer.phones < _LEAST_PHONES:
+        if self.splicer.phones < LEAST_PHONES:
             raise CannotRehearse(TOO_LITTLE)
 
     def losses(self, scores: torch.Tensor) -> dict[str, float]:
@@ -144,7 +144,7 @@ class Probe:
         `heard` has, by ID and span, the features and the share that they lack at their start.
         """
         parts = []
-        for key, span, alignment in self.utterances:
+        for key, span, alignment, _ in self.utterances:
             features, missing = heard[key, span]
             at = torch.from_numpy(alignment.frames) - round(missing * len(features))
             parts.append(features[at.clamp(0, len(features) - 1)])
