@@ -5,6 +5,7 @@
 It takes the shipped calibration, and every other condition of the test side. A run resumes.
 """
 
+import math
 import sys
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -16,23 +17,38 @@ from benchmarks import accuracy, cases, features, grid, recognisers, tasks
 from speechbrain_asrperf.audio.detection import speech_power
 from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
-from speechbrain_asrperf.estimation.calibration import predict
-from speechbrain_asrperf.estimation.conditions import Condition
+from speechbrain_asrperf.estimation.calibration import Prediction, predict
+from speechbrain_asrperf.estimation.conditions import Condition, clean_trial
+from speechbrain_asrperf.estimation.lengths import length_doubt, single_words
 from speechbrain_asrperf.estimation.misfit import MISFIT
 from speechbrain_asrperf.estimation.probing import sample_doubt
 from speechbrain_asrperf.estimation.rows import Row
+from speechbrain_asrperf.language.task import Task
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
+CUT, WHOLE, WORDS = "sentences, cut", "sentences, whole", "single words"
 REHEARSAL, CEPSTRAL = "rehearsal, own speech", "cepstral, own speech"
 LEVEL = 0.05
 
 
 @cache
-def speech(family: str, form: str) -> list[Recording]:
+def given(family: str, form: str) -> list[Recording]:
+    """Return what the user brings."""
+    family = {CUT: "dictation", WHOLE: "dictation", WORDS: "cut"}.get(form, family)
     recordings = tasks.users_speech(cases.SIDE, family)
-    if form == UNTRANSCRIBED:
-        return [replace(one, text=None) for one in recordings]
-    return [Recording("all", joined(recordings), " ".join(one.text for one in recordings))]
+    if form == JOINED:
+        return [Recording("all", joined(recordings), " ".join(one.text for one in recordings))]
+    return [replace(one, text=None) for one in recordings] if form == UNTRANSCRIBED else recordings
+
+
+@cache
+def speech(family: str, form: str) -> list[Recording]:
+    """Return what `estimate` makes of that. `WHOLE` stands for pairs, which it cannot cut."""
+    if form == WHOLE or tasks.is_connected(family):
+        return given(family, form)
+    at_list = replace(features.idle(recognisers.DEFAULT), task=Task.from_list({"yes": 1.0}))
+    words = single_words(at_list, clean_trial(given(family, form)))
+    return words.recordings if words else given(family, form)
 
 
 def joined(recordings: list[Recording], gap: int = 0) -> torch.Tensor:
@@ -60,24 +76,26 @@ def heard(model: str, family: str, form: str, condition: Condition):
     return features.idle(model).hear(trial(family, form, condition), probe(model, family, form), {})
 
 
-def predictions(model: str, row: Row) -> dict:
-    bench, family, stored = accuracy.bench(model), tasks.family_of(row.task), row.inputs(False)
+def prediction(model: str, row: Row, form: str) -> Prediction:
+    bench, family = accuracy.bench(model), tasks.family_of(row.task)
     estimator = bench.estimator(REHEARSAL, row)
-    found = {x: bench.prediction(x, row) for x in (CEPSTRAL, REHEARSAL)}
     listeners = features.listeners(grid.Point(cases.SIDE, row.task, Condition(), model))
-    for form in (JOINED, UNTRANSCRIBED):
-        observation, frames = heard(model, family, form, row.condition)
-        spliced = probe(model, family, form)
-        rehearsals = [x.rehearsal(spliced) for x in listeners if x.task]
-        rehearsed = features.mean([x(frames, estimator.inputs)[0] for x in rehearsals] or [{}])
-        inputs = stored | observation.features | rehearsed
-        own, clean = listener(model, family, form), trial(family, form, Condition())
-        inputs |= own.strain(clean)
-        if inputs.pop(MISFIT, None) is not None:
-            inputs |= own.misfit(clean)
-        blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
-        found[form] = predict(estimator, inputs, sample_doubt(spliced, row.kind), blindness)
-    return found
+    observation, frames = heard(model, family, form, row.condition)
+    spliced = probe(model, family, form)
+    rehearsals = [x.rehearsal(spliced) for x in listeners if x.task]
+    rehearsed = features.mean([x(frames, estimator.inputs)[0] for x in rehearsals] or [{}])
+    own, clean = listener(model, family, form), trial(family, form, Condition())
+    inputs = row.inputs(False) | observation.features | rehearsed | own.strain(clean)
+    if inputs.pop(MISFIT, None) is not None:
+        inputs |= own.misfit(clean)
+    doubts = sample_doubt(spliced, row.kind), length_doubt(listeners[0], given(family, form))
+    blindness = bench.blindness(REHEARSAL, row, decoded=form == UNTRANSCRIBED)
+    return predict(estimator, inputs, math.hypot(*doubts), blindness)
+
+
+def predictions(model: str, row: Row) -> dict:
+    found = {x: accuracy.bench(model).prediction(x, row) for x in (CEPSTRAL, REHEARSAL)}
+    return found | {form: prediction(model, row, form) for form in (JOINED, UNTRANSCRIBED)}
 
 
 def points(model: str) -> list[Row]:

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Unpack
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
@@ -184,6 +184,11 @@ class _Assessor:
             return method_of(self.estimator)
         return "cepstral" if self.scenes.referenced else self.listener.field_methods[0]
 
+    @cached_property
+    def length_doubt(self) -> float:
+        own = self.scenes.referenced and not self.scenes.built_in
+        return length_doubt(self.listener, self.scenes.recordings) if own else 0.0
+
     def whole(self, trial: Trial) -> Observation:
         """Return just the distances of a condition."""
         assert self.estimator
@@ -202,8 +207,7 @@ class _Assessor:
             doubt = self.listener.doubt(trial)
         else:
             doubt = 0.0 if self.scenes.built_in else sampling_doubt(seen.features[SPEECH_SECONDS])
-        if self.scenes.referenced and not self.scenes.built_in:
-            doubt = math.hypot(doubt, length_doubt(self.listener, trial.recordings))
+        doubt = math.hypot(doubt, self.length_doubt)
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
         if any(blindness) and not self.scenes.built_in:
