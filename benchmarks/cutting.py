@@ -6,8 +6,9 @@ import pocketsphinx
 import torch
 
 from benchmarks.corpus import WORK
-from speechbrain_asrperf.audio.io import read_audio, to_pcm
-from speechbrain_asrperf.audio.isolating import room_tone, set_apart
+from speechbrain_asrperf.audio.detection import Span
+from speechbrain_asrperf.audio.io import HOP, read_audio, to_pcm
+from speechbrain_asrperf.audio.isolating import quietest, set_apart
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.files import read_json, write_json
 
@@ -38,9 +39,9 @@ def word_spans(recording: Recording) -> list[tuple[str, int, int]]:
 
 
 @cache
-def _wave_and_pause(clip) -> tuple[torch.Tensor, torch.Tensor]:
+def _wave_and_pause(clip) -> tuple[torch.Tensor, Span]:
     wave = read_audio(clip)
-    return wave, room_tone(wave)
+    return wave, quietest(wave)
 
 
 def cut(recording: Recording, spans: list[tuple[str, int, int]]) -> Recording:
@@ -48,4 +49,5 @@ def cut(recording: Recording, spans: list[tuple[str, int, int]]) -> Recording:
     wave, pause = _wave_and_pause(recording.clean)
     start, stop = spans[0][1], spans[-1][2]
     text = " ".join(word for word, _, _ in spans)
-    return Recording(f"{recording.id}_{start}", set_apart(wave, start, stop, pause), text)
+    alone = set_apart(wave, (start * HOP, stop * HOP + HOP), pause)
+    return Recording(f"{recording.id}_{start}", alone, text)

@@ -10,14 +10,14 @@ import sys
 from functools import partial
 
 from benchmarks import accuracy, cases, own_speech, recognisers, tasks
-from benchmarks.own_speech import CUT, REHEARSAL, WHOLE, WORDS
+from benchmarks.own_speech import CUT, PAIRS, REHEARSAL, WHOLE, WORDS
 from speechbrain_asrperf.estimation.rows import Row
 
 
 def predictions(model: str, row: Row) -> dict:
     usual = REHEARSAL, "rehearsal, built-in probe"
     found = {x: accuracy.bench(model).prediction(x, row) for x in usual}
-    for form in [WORDS] if row.connected else [CUT, WHOLE]:
+    for form in [WORDS] if row.connected else [CUT, PAIRS, WHOLE]:
         found[form] = own_speech.prediction(model, row, form)
     return {f"{tasks.family_of(row.task)}: {name}": x for name, x in found.items()}
 

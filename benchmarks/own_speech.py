@@ -19,14 +19,15 @@ from speechbrain_asrperf.audio.io import read_audio
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.estimation.calibration import Prediction, predict
 from speechbrain_asrperf.estimation.conditions import Condition, clean_trial
-from speechbrain_asrperf.estimation.lengths import length_doubt, single_words
+from speechbrain_asrperf.estimation.lengths import length_doubt, paired_words, single_words
 from speechbrain_asrperf.estimation.misfit import MISFIT
 from speechbrain_asrperf.estimation.probing import sample_doubt
 from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.language.task import Task
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
-CUT, WHOLE, WORDS = "sentences, cut", "sentences, whole", "single words"
+CUT, PAIRS, WHOLE = "sentences, cut", "sentences, pairs", "sentences, whole"
+WORDS = "single words"
 REHEARSAL, CEPSTRAL = "rehearsal, own speech", "cepstral, own speech"
 LEVEL = 0.05
 
@@ -34,21 +35,23 @@ LEVEL = 0.05
 @cache
 def given(family: str, form: str) -> list[Recording]:
     """Return what the user brings."""
-    family = {CUT: "dictation", WHOLE: "dictation", WORDS: "cut"}.get(form, family)
+    family = "dictation" if form in (CUT, PAIRS, WHOLE) else "cut" if form == WORDS else family
     recordings = tasks.users_speech(cases.SIDE, family)
     if form == JOINED:
         return [Recording("all", joined(recordings), " ".join(one.text for one in recordings))]
     return [replace(one, text=None) for one in recordings] if form == UNTRANSCRIBED else recordings
 
 
+def at_list():
+    return replace(features.idle(recognisers.DEFAULT), task=Task.from_list({"yes": 1.0}))
+
+
 @cache
 def speech(family: str, form: str) -> list[Recording]:
-    """Return what `estimate` makes of that. `WHOLE` stands for pairs, which it cannot cut."""
-    if form == WHOLE or tasks.is_connected(family):
-        return given(family, form)
-    at_list = replace(features.idle(recognisers.DEFAULT), task=Task.from_list({"yes": 1.0}))
-    words = single_words(at_list, clean_trial(given(family, form)))
-    return words.recordings if words else given(family, form)
+    """Return what goes through the condition. `WHOLE` is the baseline of leaving it uncut."""
+    if form in (JOINED, CUT) and not tasks.is_connected(family):
+        return single_words(at_list(), clean_trial(given(family, form))).recordings
+    return given(family, form)
 
 
 def joined(recordings: list[Recording], gap: int = 0) -> torch.Tensor:
@@ -57,8 +60,10 @@ def joined(recordings: list[Recording], gap: int = 0) -> torch.Tensor:
     return torch.cat([pad(LEVEL * wave / speech_power(wave) ** 0.5, (0, gap)) for wave in waves])
 
 
+@lru_cache(maxsize=16)
 def trial(family: str, form: str, condition: Condition):
-    return grid.Point("", "", condition).trial(speech(family, form), "probe")
+    whole = grid.Point("", "", condition).trial(speech(family, form), "probe")
+    return paired_words(at_list(), whole) if form == PAIRS else whole
 
 
 @cache

@@ -15,9 +15,10 @@ from speechbrain_asrperf.audio.builtin import probe
 from speechbrain_asrperf.audio.detection import speech_power, spoken_spans
 from speechbrain_asrperf.audio.io import HOP, read_audio, to_pcm
 from speechbrain_asrperf.audio.isolating import PAUSE
+from speechbrain_asrperf.errors import collecting_notes
 from speechbrain_asrperf.estimation.conditions import clean_trial
-from speechbrain_asrperf.estimation.lengths import length_doubt, single_words
-from speechbrain_asrperf.estimation.scenes import recordings_of
+from speechbrain_asrperf.estimation.lengths import length_doubt, paired_words, single_words
+from speechbrain_asrperf.estimation.scenes import read_scenes, recordings_of
 from speechbrain_asrperf.estimation.setup import at_task, idle_listener
 from speechbrain_asrperf.language.task import Task
 from tests.conftest import needs_shared_data, noisy
@@ -142,6 +143,48 @@ def test_sentences_give_a_list_a_wider_interval_than_words_do(speech, spoken_wor
     for (x,) in others:
         assert x.high - x.low > 1.15 * (alike.high - alike.low)
         assert x.low < alike.accuracy < x.high
+
+
+def test_commands_read_into_one_file_keep_their_own_pauses(idle):
+    gap = noisy(torch.zeros(8000), 3e-4)
+    said = probe("words")
+    wave = torch.cat([part for one in said for part in (read_audio(one.clean), gap)])
+
+    words = cut(idle, [(wave, " ".join(one.text for one in said))])
+
+    assert len({one.text for one in words} & {one.text for one in said}) > 0.9 * len(said)
+    kept = [torch.equal(x.clean, wave[int(x.id.split()[-1]) :][: len(x.clean)]) for x in words]
+    assert np.mean(kept) > 0.95  # The ends of a piece may take in words of its neighbours.
+
+
+@pytest.mark.parametrize("lag", [0, 700, -700])
+def test_both_sides_of_a_pair_are_cut_alike(idle, sentences, lag):
+    heard = [0.5 * wave.roll(lag) for wave, _ in sentences]
+    (whole,) = read_scenes({"clean": sentences, "noisy": heard}, None, False).trials
+
+    with collecting_notes():
+        pairs = list(paired_words(at_task(idle, {"words": ["yes"]}), whole).pairs())
+
+    gaps = [(2 * x.heard - x.clean).norm() / x.clean.norm() for x in pairs]
+    assert len(pairs) > 50 and np.quantile(gaps, 0.8) < 0.01
+
+
+def test_pairs_are_cut_before_a_front_end_that_gives_cepstra(sentences):
+    options = {"words": ["yes", "no", "stop", "help"], "denoiser": "none,afe"}
+
+    simulated = estimate(speech=sentences, **options).conditions
+    paired = estimate(clean=sentences, noisy=[x for x, _ in sentences], **options).conditions
+
+    assert [x.accuracy for x in paired] == pytest.approx([x.accuracy for x in simulated], abs=1)
+
+
+def test_chosen_conditions_keep_their_own_estimates(sentences):
+    options = {"speech": sentences, "words": ["yes", "no", "stop"], "noise": "pink"}
+    options |= {"snr": [20, 15, 0], "denoiser": "none"}
+
+    first, _, last = estimate(**options).conditions
+
+    assert estimate(choose=2, **options).conditions == [first, last]
 
 
 @needs_shared_data

@@ -16,7 +16,7 @@ from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.field import FIELD_METHODS
 from speechbrain_asrperf.estimation.interval import SPEECH_SECONDS, sampling_doubt
-from speechbrain_asrperf.estimation.lengths import length_doubt, single_words
+from speechbrain_asrperf.estimation.lengths import length_doubt, paired_words, single_words
 from speechbrain_asrperf.estimation.observation import Observation
 from speechbrain_asrperf.estimation.prediction import choose_estimator
 from speechbrain_asrperf.estimation.probe import CannotRehearse
@@ -139,15 +139,19 @@ def estimate(
         if fitted:
             choice = choose_estimator(fitted, listener, wanted, scenes.built_in)
             assess = _Assessor(listener, scenes, *choice)
-        used = _for_rehearsal(scenes, listener) if assess.method == "rehearsal" else scenes
+        rehearsed = assess.method == "rehearsal"
+        words = single_words(listener, scenes.trials[0]) if rehearsed and scenes.sweep else None
+        on_words = scenes.sweep.trials(words) if scenes.sweep and words else []
+        stand_ins = {trial.condition: trial for trial in on_words}
 
-        def estimated(at: int) -> ConditionEstimate:
-            trial = used.trials[at]
-            if assess.method == "rehearsal":
+        def estimated(whole: Trial) -> ConditionEstimate:
+            trial = stand_ins.get(whole.condition, whole)
+            if rehearsed:
+                trial = trial if scenes.sweep else paired_words(listener, whole) or whole
                 _check_size(listener, trial, insist=wanted is not None)
             result, outside = assess(trial)
-            if used is not scenes:  # The distances that are shown are those of the user's speech.
-                result = replace(result, **_distances(assess.whole(scenes.trials[at])))
+            if trial is not whole:  # The distances that are shown are those of the user's speech.
+                result = replace(result, **_distances(assess.distances(whole)))
             if outside:
                 note(
                     f"The calibration was not fitted on such {listing(outside)}: "
@@ -155,9 +159,10 @@ def estimate(
                 )
             return result
 
-        conditions, needed = shared_out(estimated, range(len(used.trials)), "Estimating"), []
+        conditions, needed = shared_out(estimated, scenes.trials, "Estimating"), []
         if target is not None and assess.estimator:
-            needed = _needed(used, target, lambda trial: assess(trial)[0])
+            swept = replace(scenes, speech=words or scenes.speech)
+            needed = _needed(swept, target, lambda trial: assess(trial)[0])
         source = fitted.name if fitted and assess.estimator else None
         return Estimate(name, source, assess.method, conditions, target, needed)
 
@@ -189,7 +194,7 @@ class _Assessor:
         own = self.scenes.referenced and not self.scenes.built_in
         return length_doubt(self.listener, self.scenes.recordings) if own else 0.0
 
-    def whole(self, trial: Trial) -> Observation:
+    def distances(self, trial: Trial) -> Observation:
         """Return just the distances of a condition."""
         assert self.estimator
         return self.listener.hear(trial, None, self.estimator.settings)[0]
@@ -225,13 +230,6 @@ class _Assessor:
 def _distances(seen: Observation) -> dict[str, Any]:
     shown = {name: seen.features.get(name) for name in ("cd_speech", "cd_nonspeech")}
     return shown | {"delay_ms": seen.delay_ms}
-
-
-def _for_rehearsal(scenes: Scenes, listener: Listener) -> Scenes:
-    """Where the user's sentences are to stand for a list, simulate on single words from them."""
-    if scenes.sweep and (words := single_words(listener, scenes.trials[0])):
-        return replace(scenes, trials=scenes.sweep.trials(words), speech=words)
-    return scenes
 
 
 def _check_method(method: str | None, listener: Listener, referenced: bool) -> None:

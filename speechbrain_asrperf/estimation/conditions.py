@@ -211,7 +211,7 @@ def simulated_trials(
             if condition.room == TELEPHONE:
                 heard = telephone_band(heard)
             pair = Pair(recording.id, recording.text, clean, heard)
-            yield _denoised(pair, condition.denoiser, denoiser)
+            yield denoised(pair, condition.denoiser, denoiser)
 
     def trial(place: Condition, name: str) -> Trial:
         condition = replace(place, denoiser=name)
@@ -247,7 +247,7 @@ def recorded_trials(
                 pair = replace(pair, heard=read_audio(recording.noisy))
                 pair = _aligned(pair, _name(recording, recording.noisy))
             delays.append(pair.delay)
-            yield _denoised(pair, name, denoisers.get(name))
+            yield denoised(pair, name, denoisers.get(name))
         if abs(delay := 1000 * float(np.median(delays)) / SAMPLE_RATE) >= 1:
             which = f"output of {name}" if name in processed else "degraded audio"
             note(f"The {which} has a delay of {delay:.0f} ms, which is not counted as distortion.")
@@ -273,7 +273,8 @@ def _with_source(behind: Callable[[str], Trial], denoiser: str) -> Trial:
     return replace(behind(denoiser), source=None if denoiser == NONE else behind(NONE))
 
 
-def _denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
+def denoised(pair: Pair, name: str, denoiser: Denoiser | None) -> Pair:
+    """Return a pair of waveforms behind a denoiser, which messages call `name`."""
     if denoiser is None:
         return pair
     if isinstance(denoiser, CepstralFrontEnd):

@@ -7,26 +7,40 @@ So a word fares otherwise in a sentence than alone. The constants come from the 
 import math
 import random
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import pad
 
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
 from speechbrain_asrperf.acoustics.utterances import Utterance
+from speechbrain_asrperf.audio.detection import Span
 from speechbrain_asrperf.audio.io import HOP
-from speechbrain_asrperf.audio.isolating import PAUSE, room_tone, set_apart
+from speechbrain_asrperf.audio.isolating import PAUSE, quietest, set_apart
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.errors import collecting_notes, note
-from speechbrain_asrperf.estimation.conditions import Speech, Trial
+from speechbrain_asrperf.estimation.conditions import Pair, Speech, Trial, denoised
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.probe import LEAST_PHONES, CannotRehearse
 from speechbrain_asrperf.estimation.probing import make_probe
+from speechbrain_asrperf.language.task import Task
 
 _UNLIKE = 3.0  # As a ratio of the words in an utterance.
 _SENTENCE = 9  # Words. Longer lines of a text make no more difference.
 _DOUBT = 6.0
 _SHORTEST = 3  # In phones. Shorter words are mostly slurred.
-_MOST_WORDS = 300
+_MOST_CUTS = 300
+
+
+class _Cut(NamedTuple):
+    """A `piece` of the recording `source`, with what `set_apart` takes to make it."""
+
+    piece: Recording
+    phones: int
+    source: str
+    span: Span
+    quiet: Span | None
 
 
 def length_doubt(listener: Listener, recordings: Sequence[Recording]) -> float:
@@ -34,47 +48,88 @@ def length_doubt(listener: Listener, recordings: Sequence[Recording]) -> float:
     counts = [len(listener.tokenise(one.text)) for one in recordings if one.text]
     if not ((task := listener.task) and any(counts)):
         return 0.0
-    lengths = [len(" ".join(sentence).split()) for sentence in task.sentences]
-    own, usual = np.mean(counts), np.average(lengths, weights=task.counts)
+    own, usual = np.mean(counts), _usual_length(task)
     unlike = own > _UNLIKE * usual if task.isolated else own * _UNLIKE < min(usual, _SENTENCE)
     return _DOUBT * bool(unlike)
 
 
 def single_words(listener: Listener, trial: Trial) -> Speech | None:
     """Return words from a trial's English sentences, if the task is a list and there are enough."""
-    english = listener.recogniser and listener.recogniser.english
-    if listener.connected or not (english and length_doubt(listener, trial.recordings)):
-        return None
+    cuts = _cuts(listener, trial)
+    return Speech([cut.piece for cut in cuts]) if cuts else None
+
+
+def paired_words(listener: Listener, trial: Trial) -> Trial | None:
+    """As `single_words`, for audio that is degraded already. Both sides are cut alike."""
+    cuts = _cuts(listener, trial)
+    words = Speech([cut.piece for cut in cuts])
+
+    def pairs() -> Iterator[Pair]:
+        for pair in trial.pairs():
+            given = pair.given or pair
+            heard = pad(given.without_lag, (max(-given.delay, 0), 0))
+            heard = pad(heard, (0, len(pair.clean) - len(heard)))
+            for at, (piece, _, source, span, quiet) in enumerate(cuts):
+                if source == pair.id:
+                    alone = Pair(
+                        piece.id, piece.text, words.wave(at), set_apart(heard, span, quiet)
+                    )
+                    yield denoised(alone, trial.condition.denoiser, pair.front_end)
+
+    return Trial(trial.condition, words.recordings, pairs, words.wave) if cuts else None
+
+
+def _usual_length(task: Task) -> float:
+    lengths = [len(" ".join(sentence).split()) for sentence in task.sentences]
+    return float(np.average(lengths, weights=task.counts))
+
+
+def _cuts(listener: Listener, trial: Trial) -> list[_Cut]:
+    task, english = listener.task, listener.recogniser and listener.recogniser.english
+    if not (task and task.isolated and english and length_doubt(listener, trial.recordings)):
+        return []
     model = SphinxRecogniser()  # It knows where words end, as a CTC model does not.
     try:
         with collecting_notes() as notes:
             probe = make_probe(trial, model, model.lexicon(), model.phone_model, listener.tokenise)
     except CannotRehearse:
-        return None
+        return []
     positions = {recording.id: at for at, recording in enumerate(trial.recordings)}
-    words = [
-        word
-        for said in probe.utterances
-        for wave in [trial.clean(positions[said.id])[slice(*said.span)]]
-        for word in _words(said, wave, probe.splicer.pause_states)
+    longest, pause_states = _UNLIKE * _usual_length(task), probe.splicer.pause_states
+    cuts = [
+        cut
+        for said in sorted(probe.utterances, key=lambda x: x.id)  # Each recording is read once.
+        for cut in _cuts_of(said, trial.clean(positions[said.id]), pause_states, longest)
     ]
-    if math.isinf(probe.doubt) or sum(phones for _, phones in words) < LEAST_PHONES:
-        return None
+    if math.isinf(probe.doubt) or sum(cut.phones for cut in cuts) < LEAST_PHONES:
+        return []
     for text in notes:
         note(text)
-    return Speech([x for x, _ in random.Random(0).sample(words, min(len(words), _MOST_WORDS))])
+    return random.Random(0).sample(cuts, min(len(cuts), _MOST_CUTS))
 
 
-def _words(
-    said: Utterance, wave: torch.Tensor, pause_states: Sequence[int]
-) -> Iterator[tuple[Recording, int]]:
-    """Yield the longer words of an utterance, each with the number of its phones."""
-    in_pause = np.isin(said.alignment.states, pause_states)
-    longest = np.unique_counts(said.alignment.segments[in_pause]).counts.max(initial=3)
-    pause, speech = room_tone(wave, min(int(longest) * HOP, PAUSE)), said.alignment.part(~in_pause)
+def _cuts_of(
+    said: Utterance, wave: torch.Tensor, pause_states: Sequence[int], longest: float
+) -> Iterator[_Cut]:
+    """Yield an utterance's longer words, or all of it if it has no more than `longest`."""
+    path, offset = said.alignment, said.span[0]
+    in_pause = np.isin(path.states, pause_states)
+    speech = path.part(~in_pause)
+
+    def cut(places: range, frames: np.ndarray, quiet: Span | None) -> _Cut:
+        span = offset + int(frames[0]) * HOP, offset + int(frames[-1] + 2) * HOP
+        text = " ".join(said.transcript[place] for place in places)
+        piece = Recording(f"{said.id} at {span[0]}", set_apart(wave, span, quiet), text)
+        phones = len(np.unique(speech.segments[np.isin(speech.words, places)]))
+        return _Cut(piece, phones, said.id, span, quiet)
+
+    if len(places := range(speech.words[0], speech.words[-1] + 1)) <= longest:
+        yield cut(places, path.frames, None)
+        return
+    gap = int(np.unique_counts(path.segments[in_pause]).counts.max(initial=3)) * HOP
+    start, stop = quietest(wave[slice(*said.span)], min(gap, PAUSE))
     for place in np.unique(speech.words):
-        word = speech.part(speech.words == place)
-        if (phones := len(np.unique(word.segments))) >= _SHORTEST:
-            alone = set_apart(wave, word.frames[0], word.frames[-1] + 1, pause)
-            key = f"{said.id} at {said.span[0] + word.frames[0] * HOP}"
-            yield Recording(key, alone, said.transcript[place]), phones
+        frames = speech.frames[speech.words == place]
+        word = cut(range(place, place + 1), frames, (offset + start, offset + stop))
+        if word.phones >= _SHORTEST:
+            yield word
