@@ -19,6 +19,8 @@ def predictions(model: str, row: Row) -> dict:
     found = {x: accuracy.bench(model).prediction(x, row) for x in usual}
     for form in [WORDS] if row.connected else [CUT, PAIRS, WHOLE]:
         found[form] = own_speech.prediction(model, row, form)
+    if not row.connected:
+        found["pairs"] = found[PAIRS].halfway_to(found[WHOLE])
     return {f"{tasks.family_of(row.task)}: {name}": x for name, x in found.items()}
 
 

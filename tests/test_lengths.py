@@ -169,13 +169,19 @@ def test_both_sides_of_a_pair_are_cut_alike(idle, sentences, lag):
     assert len(pairs) > 50 and np.quantile(gaps, 0.8) < 0.01
 
 
-def test_pairs_are_cut_before_a_front_end_that_gives_cepstra(sentences):
+def test_pairs_are_estimated_between_their_cut_words_and_their_sentences(sentences, monkeypatch):
     options = {"words": ["yes", "no", "stop", "help"], "denoiser": "none,afe"}
+    pairs = {"clean": sentences, "noisy": [wave for wave, _ in sentences]}
 
-    simulated = estimate(speech=sentences, **options).conditions
-    paired = estimate(clean=sentences, noisy=[x for x, _ in sentences], **options).conditions
+    def accuracies(**audio):
+        return np.array([x.accuracy for x in estimate(**audio, **options).conditions])
 
-    assert [x.accuracy for x in paired] == pytest.approx([x.accuracy for x in simulated], abs=1)
+    words, paired = accuracies(speech=sentences), accuracies(**pairs)
+    monkeypatch.setattr("speechbrain_asrperf.api.estimation.paired_words", lambda *_: None)
+    whole = accuracies(**pairs)
+
+    assert abs(words - whole).max() > 3
+    assert paired == pytest.approx((words + whole) / 2, abs=0.5)
 
 
 def test_chosen_conditions_keep_their_own_estimates(sentences):

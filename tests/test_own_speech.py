@@ -70,7 +70,8 @@ def test_the_interval_of_a_small_sample_is_wider_and_holds_the_estimate_from_all
     parts = [estimate(speech=speech[n::5], **task).conditions[0] for n in range(5)]
 
     assert all(part.low < whole.accuracy < part.high for part in parts)
-    assert min(part.high - part.low for part in parts) > 1.2 * (whole.high - whole.low)
+    narrowest = min(part.high - part.low for part in parts)
+    assert narrowest > np.hypot(whole.high - whole.low, 11)  # Variances add up.
 
 
 def test_a_minute_is_a_small_sample_of_dictation(speech):

@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, Unpack
+from typing import Unpack
 
 from speechbrain_asrperf.api.results import Result, with_report, with_warnings
 from speechbrain_asrperf.errors import InputError, listing, note
 from speechbrain_asrperf.estimation import setup
-from speechbrain_asrperf.estimation.calibration import METHODS, method_of, predict
+from speechbrain_asrperf.estimation.calibration import METHODS, Prediction, method_of, predict
 from speechbrain_asrperf.estimation.conditions import Condition, Trial
 from speechbrain_asrperf.estimation.estimator import AccuracyEstimator
 from speechbrain_asrperf.estimation.features import Listener
@@ -144,14 +144,12 @@ def estimate(
         on_words = scenes.sweep.trials(words) if scenes.sweep and words else []
         stand_ins = {trial.condition: trial for trial in on_words}
 
-        def estimated(whole: Trial) -> ConditionEstimate:
-            trial = stand_ins.get(whole.condition, whole)
+        def estimated(trial: Trial) -> ConditionEstimate:
+            cut = stand_ins.get(trial.condition)
             if rehearsed:
-                trial = trial if scenes.sweep else paired_words(listener, whole) or whole
-                _check_size(listener, trial, insist=wanted is not None)
-            result, outside = assess(trial)
-            if trial is not whole:  # The distances that are shown are those of the user's speech.
-                result = replace(result, **_distances(assess.distances(whole)))
+                cut = cut if scenes.sweep else paired_words(listener, trial)
+                _check_size(listener, cut or trial, insist=wanted is not None)
+            result, outside = assess(trial, cut)
             if outside:
                 note(
                     f"The calibration was not fitted on such {listing(outside)}: "
@@ -194,20 +192,44 @@ class _Assessor:
         own = self.scenes.referenced and not self.scenes.built_in
         return length_doubt(self.listener, self.scenes.recordings) if own else 0.0
 
-    def distances(self, trial: Trial) -> Observation:
-        """Return just the distances of a condition."""
-        assert self.estimator
-        return self.listener.hear(trial, None, self.estimator.settings)[0]
+    def __call__(
+        self, trial: Trial, cut: Trial | None = None
+    ) -> tuple[ConditionEstimate, list[str]]:
+        """Return a condition's estimate, and the features that are out of range.
 
-    def __call__(self, trial: Trial) -> tuple[ConditionEstimate, list[str]]:
-        """Return a condition's estimate, and the features that are out of range."""
+        `cut` has single words from the trial's speech. The distances shown are still the trial's.
+        """
+        shown = seen = self._observe(cut or trial)
+        if cut:
+            shown = self._observe(trial, "cepstral" if self.scenes.sweep else None)
+        result = ConditionEstimate(
+            **vars(trial.condition),
+            cd_speech=shown.features.get("cd_speech"),
+            cd_nonspeech=shown.features.get("cd_nonspeech"),
+            delay_ms=shown.delay_ms,
+            weakest=[],
+        )
+        if self.estimator is None:
+            return result, []
+        p = self._predict(self.estimator, cut or trial, seen)
+        if (
+            cut and not self.scenes.sweep
+        ):  # In pairs, cut words are too hard and sentences too easy.
+            p = p.halfway_to(self._predict(self.estimator, trial, shown))
+        if seen.mistakes:
+            failing = 1 - p.accuracy / self.listener.ceiling
+            result = replace(result, weakest=seen.mistakes.weakest(failing))
+        return replace(
+            result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
+        ), p.outside
+
+    def _observe(self, trial: Trial, method: str | None = None) -> Observation:
         fit = self.estimator
         settings, inputs = (fit.settings, fit.inputs) if fit else ({}, [])
         measured = settings if self.scenes.referenced else None
-        seen = self.listener.observe(trial, self.method, measured, inputs)
-        result = ConditionEstimate(**vars(trial.condition), **_distances(seen), weakest=[])
-        if self.estimator is None:
-            return result, []
+        return self.listener.observe(trial, method or self.method, measured, inputs)
+
+    def _predict(self, fit: AccuracyEstimator, trial: Trial, seen: Observation) -> Prediction:
         if self.method == "rehearsal":
             doubt = self.listener.doubt(trial)
         else:
@@ -216,20 +238,9 @@ class _Assessor:
         features = self.task_features | seen.features
         blindness = self.listener.blindness(self.method)
         if any(blindness) and not self.scenes.built_in:
-            features |= self.listener.hardness(trial, self.estimator.notes)
+            features |= self.listener.hardness(trial, fit.notes)
         fooled = self.method == "posterior" and self.listener.fooled_by(trial.condition)
-        p = predict(self.estimator, features, doubt, blindness, unseen=["denoisers"] * fooled)
-        if seen.mistakes:
-            failing = 1 - p.accuracy / self.listener.ceiling
-            result = replace(result, weakest=seen.mistakes.weakest(failing))
-        return replace(
-            result, accuracy=p.accuracy, low=p.low, high=p.high, in_range=not p.outside
-        ), p.outside
-
-
-def _distances(seen: Observation) -> dict[str, Any]:
-    shown = {name: seen.features.get(name) for name in ("cd_speech", "cd_nonspeech")}
-    return shown | {"delay_ms": seen.delay_ms}
+        return predict(fit, features, doubt, blindness, unseen=["denoisers"] * fooled)
 
 
 def _check_method(method: str | None, listener: Listener, referenced: bool) -> None:

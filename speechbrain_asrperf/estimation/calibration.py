@@ -61,6 +61,13 @@ class Prediction:
     high: float
     outside: list[str]
 
+    def halfway_to(self, other: Prediction) -> Prediction:
+        """Return the mean of the two. It is out of range if either is."""
+        accuracy = (self.accuracy + other.accuracy) / 2
+        if outside := [*dict.fromkeys(self.outside + other.outside)]:
+            return Prediction(accuracy, 0.0, 100.0, outside)
+        return Prediction(accuracy, (self.low + other.low) / 2, (self.high + other.high) / 2, [])
+
 
 def out_of_range(estimator: AccuracyEstimator, features: Mapping[str, float]) -> list[str]:
     """Name the inputs and guards that are missing, or unlike those of the fit."""
