@@ -26,7 +26,7 @@ from speechbrain_asrperf.estimation.rows import Row
 from speechbrain_asrperf.language.task import Task
 
 JOINED, UNTRANSCRIBED = "one recording", "no transcripts"
-CUT, PAIRS, WHOLE = "sentences, cut", "sentences, pairs", "sentences, whole"
+CUT, PAIRS, WHOLE = "sentences, cut", "sentences, cut afterwards", "sentences, whole"
 WORDS = "single words"
 REHEARSAL, CEPSTRAL = "rehearsal, own speech", "cepstral, own speech"
 LEVEL = 0.05
