@@ -157,6 +157,18 @@ def test_commands_read_into_one_file_keep_their_own_pauses(idle):
     assert np.mean(kept) > 0.95  # The ends of a piece may take in words of its neighbours.
 
 
+def test_words_that_stray_into_digital_silence_are_no_error():
+    said = probe("words")
+    wave = torch.cat(
+        [part for one in said for part in (read_audio(one.clean), torch.zeros(24_000))]
+    )
+    texts = [one.text + " a" * (n % 5 == 0) for n, one in enumerate(said)]
+
+    result = estimate(speech=[(wave, " ".join(texts))], words=["yes", "no", "stop", "help"])
+
+    assert result.method == "rehearsal" and result.conditions[0].accuracy > 70
+
+
 @pytest.mark.parametrize("lag", [0, 700, -700])
 def test_both_sides_of_a_pair_are_cut_alike(idle, sentences, lag):
     heard = [0.5 * wave.roll(lag) for wave, _ in sentences]

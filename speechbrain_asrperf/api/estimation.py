@@ -212,9 +212,7 @@ class _Assessor:
         if self.estimator is None:
             return result, []
         p = self._predict(self.estimator, cut or trial, seen)
-        if (
-            cut and not self.scenes.sweep
-        ):  # In pairs, cut words are too hard and sentences too easy.
+        if cut and not self.scenes.sweep:  # Its words are too hard, and its sentences too easy.
             p = p.halfway_to(self._predict(self.estimator, trial, shown))
         if seen.mistakes:
             failing = 1 - p.accuracy / self.listener.ceiling

@@ -16,11 +16,11 @@ from torch.nn.functional import pad
 from speechbrain_asrperf.acoustics.sphinx.adapter import SphinxRecogniser
 from speechbrain_asrperf.acoustics.utterances import Utterance
 from speechbrain_asrperf.audio.detection import Span
-from speechbrain_asrperf.audio.io import HOP
+from speechbrain_asrperf.audio.io import HOP, SAMPLE_RATE
 from speechbrain_asrperf.audio.isolating import PAUSE, quietest, set_apart
 from speechbrain_asrperf.audio.manifest import Recording
 from speechbrain_asrperf.errors import collecting_notes, note
-from speechbrain_asrperf.estimation.conditions import Pair, Speech, Trial, denoised
+from speechbrain_asrperf.estimation.conditions import MIN_SECONDS, Pair, Speech, Trial, denoised
 from speechbrain_asrperf.estimation.features import Listener
 from speechbrain_asrperf.estimation.probe import LEAST_PHONES, CannotRehearse
 from speechbrain_asrperf.estimation.probing import make_probe
@@ -69,11 +69,10 @@ def paired_words(listener: Listener, trial: Trial) -> Trial | None:
             given = pair.given or pair
             heard = pad(given.without_lag, (max(-given.delay, 0), 0))
             heard = pad(heard, (0, len(pair.clean) - len(heard)))
-            for at, (piece, _, source, span, quiet) in enumerate(cuts):
-                if source == pair.id:
-                    alone = Pair(
-                        piece.id, piece.text, words.wave(at), set_apart(heard, span, quiet)
-                    )
+            for at, cut in enumerate(cuts):
+                if cut.source == pair.id:
+                    waves = words.wave(at), set_apart(heard, cut.span, cut.quiet)
+                    alone = Pair(cut.piece.id, cut.piece.text, *waves)
                     yield denoised(alone, trial.condition.denoiser, pair.front_end)
 
     return Trial(trial.condition, words.recordings, pairs, words.wave) if cuts else None
@@ -124,7 +123,9 @@ def _cuts_of(
         return _Cut(piece, phones, said.id, span, quiet)
 
     if len(places := range(speech.words[0], speech.words[-1] + 1)) <= longest:
-        yield cut(places, path.frames, None)
+        sound = wave[slice(*(whole := cut(places, path.frames, None)).span)]
+        if len(sound) >= MIN_SECONDS * SAMPLE_RATE and sound.min() < sound.max():
+            yield whole  # Else a word has strayed into a gap.
         return
     gap = int(np.unique_counts(path.segments[in_pause]).counts.max(initial=3)) * HOP
     start, stop = quietest(wave[slice(*said.span)], min(gap, PAUSE))
