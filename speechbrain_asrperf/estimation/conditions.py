@@ -133,6 +133,14 @@ class Trial:
         """Whether all its transcripts are surely right, as the built-in probe's are."""
         return all(recording.trusted for recording in self.recordings)
 
+    def clean_of(self, key: str) -> torch.Tensor:
+        """As `clean`, for the recording with that ID."""
+        return self.clean(self._positions[key])
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {recording.id: at for at, recording in enumerate(self.recordings)}
+
 
 class Speech:
     """Clean recordings, read once and kept for all conditions."""

@@ -93,12 +93,11 @@ def _cuts(listener: Listener, trial: Trial) -> list[_Cut]:
             probe = make_probe(trial, model, model.lexicon(), model.phone_model, listener.tokenise)
     except CannotRehearse:
         return []
-    positions = {recording.id: at for at, recording in enumerate(trial.recordings)}
     longest, pause_states = _UNLIKE * _usual_length(task), probe.splicer.pause_states
     cuts = [
         cut
         for said in sorted(probe.utterances, key=lambda x: x.id)  # Each recording is read once.
-        for cut in _cuts_of(said, trial.clean(positions[said.id]), pause_states, longest)
+        for cut in _cuts_of(said, trial.clean_of(said.id), pause_states, longest)
     ]
     if math.isinf(probe.doubt) or sum(cut.phones for cut in cuts) < LEAST_PHONES:
         return []

@@ -83,13 +83,12 @@ def worse_than(fitted: float, own: float) -> float:
 def _sentences(trial: Trial, probe: Probe) -> Iterator[_Sentence]:
     ends = np.cumsum([len(one.alignment.frames) for one in probe.utterances])
     said = zip(probe.utterances, np.split(probe.splicer.contexts, ends[:-1]), strict=True)
-    positions = {recording.id: at for at, recording in enumerate(trial.recordings)}
     # In this order, each recording is read once.
     for (key, (start, stop), path, _), contexts in sorted(said, key=lambda x: x[0].id):
         speech = ~np.isin(path.states, probe.splicer.pause_states)
         if (phones := len(np.unique(path.segments[speech]))) >= _SHORTEST:
             first, last = (path.frames[speech][[0, -1]] + [-_MARGIN, _MARGIN]).clip(min=0)
-            wave = trial.clean(positions[key])[start:stop][first * HOP : (last + _FRAME) * HOP]
+            wave = trial.clean_of(key)[start:stop][first * HOP : (last + _FRAME) * HOP]
             near = (first <= path.frames) & (path.frames <= last)
             known = path.frames[near] - first, path.states[near], contexts[near], speech[near]
             yield _Sentence(wave.numpy().copy(), *known, phones)
